@@ -1,0 +1,1 @@
+"""Benchmarks, their baselines and fault drills. All load goes to servers started here, on loopback."""

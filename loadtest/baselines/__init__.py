@@ -1,0 +1,1 @@
+"""What Rankvane is measured against."""

@@ -1,0 +1,3 @@
+"""Rankvane: a live ranking decision server."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,93 @@
+"""Requests to /select and /click, and their answers."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+MAX_BODY_BYTES = 8 * 1024 * 1024
+MAX_BATCH = 1000
+MAX_CANDIDATES = 1000
+MAX_CANDIDATES_WITHOUT_K = 20
+MAX_ID_LENGTH = 512
+MAX_POSITION = 1_000_000
+MAX_VALUE = 1e15
+DEFAULT_SURFACE = "default"
+CLICK = "click"
+
+Text = Annotated[str, Meta(max_length=MAX_ID_LENGTH)]
+Id = Text | int
+Features = Annotated[dict[Text, Annotated[str, Meta(max_length=1024)] | float | bool | None], Meta(max_length=512)]
+Count = Annotated[int, Meta(ge=0, le=MAX_POSITION)]
+Pins = Annotated[dict[Text, Annotated[int, Meta(ge=1, le=MAX_POSITION)]], Meta(max_length=MAX_CANDIDATES)]
+
+
+class Candidate(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
+    """A result with more to it than its id. `value` is what a reward on it is worth."""
+
+    id: Id
+    features: Features | None = None
+    value: Annotated[float, Meta(ge=0, le=MAX_VALUE)] | None = None
+
+
+class SelectRequest(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
+    """One viewing of a list. `candidates` are the caller's results, in the caller's order."""
+
+    candidates: Annotated[list[Id | Candidate], Meta(max_length=MAX_CANDIDATES)]
+    query: Annotated[str, Meta(max_length=1024)] | None = None
+    k: Count | None = None
+    surface: Text = DEFAULT_SURFACE
+    user: Id | None = None
+    session: Id | None = None
+    region: Text | None = None
+    context: Features | None = None
+    rankings: dict[Text, Annotated[list[Id], Meta(max_length=MAX_CANDIDATES)]] | None = None
+    offset: Count = 0
+    pinned: Pins | None = None
+    learn: bool = True
+    explain: bool = False
+    request_id: Id | None = None
+
+
+class Explanation(Struct, omit_defaults=True):
+    """Why one result is where it is. Positions count from 1 at the top of page 1."""
+
+    id: Id
+    position: int
+    incoming_position: int
+    reason: Literal["pinned", "holdout", "caller_order", "best_known", "exploring"]
+    estimate: float
+    uncertainty: float
+    prior: float
+    impressions: int
+    clicks: int
+
+
+class SelectAnswer(Struct, omit_defaults=True, gc=False):
+    """`degraded` means that nothing could be logged, and `results` is the caller's order."""
+
+    decision_id: str | None
+    results: list[Id]
+    degraded: bool
+    explain: list[Explanation] | None = None
+
+
+class ClickRequest(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
+    """A click, or another reward, on one shown result."""
+
+    decision_id: Text
+    document: Id
+    type: Text = CLICK
+    value: Annotated[float, Meta(ge=-MAX_VALUE, le=MAX_VALUE)] | None = None
+
+
+class ClickAnswer(Struct, frozen=True):
+    status: Literal["accepted"]
+
+
+class ErrorDetail(Struct):
+    code: str
+    message: str
+
+
+class ErrorAnswer(Struct):
+    error: ErrorDetail

@@ -1,0 +1,66 @@
+"""Answers of the operator API."""
+
+from msgspec import Struct
+
+from rankvane.contract.settings import Settings
+
+
+class LiftArm(Struct):
+    searches: int
+    clicks: int
+
+
+class Lift(Struct):
+    """The relative gain in clicks per search over the holdout, with a 95% interval. Null until measurable."""
+
+    value: float | None
+    low: float | None
+    high: float | None
+    policy: LiftArm
+    holdout: LiftArm
+
+
+class SurfaceReport(Struct):
+    """`discounted` is the share of searches that taught nothing, because their senders repeat themselves."""
+
+    name: str
+    config: Settings
+    decisions: int
+    clicks: int
+    conversions: int
+    position_bias: list[float]
+    lift: Lift
+    queries: int
+    discounted: float
+
+
+class SurfaceList(Struct):
+    surfaces: list[SurfaceReport]
+
+
+class DocumentReport(Struct):
+    impressions: int
+    clicks: int
+
+
+class QueryReport(Struct):
+    documents: dict[str, DocumentReport]
+    restarts: int
+
+
+class Backlog(Struct):
+    """`lag` counts records that the learner has not read, and `open` decisions that it has not settled."""
+
+    lag: int
+    lag_s: float
+    open: int
+    learner: bool
+
+
+class Status(Backlog):
+    """The backlog of all surfaces together. `logging` is false while Redis is too full for decisions."""
+
+    logging: bool
+    redis_used_bytes: int
+    redis_max_bytes: int
+    surfaces: dict[str, Backlog]

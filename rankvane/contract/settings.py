@@ -1,0 +1,59 @@
+"""A surface's settings. Each default is defined here and nowhere else."""
+
+import re
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, field
+
+from rankvane.contract.messages import CLICK
+from rankvane.errors import invalid
+from rankvane.policies import AnyPolicy, Thompson
+from rankvane.policies.counters.table import MAX_REWARD_TYPES
+
+DAY_S = 86_400
+DEFAULT_COUNT_DELAY_S = 30
+# Names end up in Redis keys, URLs, decision ids and metric labels, so they are plain.
+_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
+
+Name = Annotated[str, Meta(pattern=_NAME)]
+Weight = Annotated[float, Meta(ge=0, le=1e6)]
+
+
+class Events(Struct, forbid_unknown_fields=True, frozen=True):
+    mode: Literal["classifier", "signal", "oracle", "off"] = "classifier"
+    bucket_s: Annotated[float, Meta(gt=0, le=DAY_S)] = 60
+
+
+class Settings(Struct, forbid_unknown_fields=True):
+    """How one surface decides and learns."""
+
+    policy: AnyPolicy
+    rewards: Annotated[dict[Name, Weight], Meta(max_length=MAX_REWARD_TYPES)] = field(
+        default_factory=lambda: {CLICK: 1}
+    )
+    segment_by: Annotated[list[str], Meta(max_length=0)] = []
+    count_delay_s: Annotated[float, Meta(ge=0)] | None = None
+    click_window_s: Annotated[float, Meta(ge=0.001, le=DAY_S)] = 600
+    conversion_window_s: Annotated[float, Meta(ge=0, le=90 * DAY_S)] = DAY_S
+    retention_days: Annotated[float, Meta(gt=0, le=3650)] = 30
+    holdout: Annotated[float, Meta(ge=0, le=1)] = 0.05
+    events: Events = Events()
+
+    def __post_init__(self) -> None:
+        if self.count_delay_s is None:
+            self.count_delay_s = min(DEFAULT_COUNT_DELAY_S, self.click_window_s)
+        if self.count_delay_s > self.click_window_s:
+            raise ValueError("`count_delay_s` must be at most `click_window_s`")
+        if max(self.rewards.values(), default=0) < 1e-6:
+            raise ValueError("`rewards` needs a type with a weight of at least 0.000001")
+
+
+def default_settings() -> Settings:
+    return Settings(Thompson())
+
+
+def check_surface_name(name: str) -> None:
+    if not re.fullmatch(_NAME, name):
+        raise invalid(
+            "a surface's name is 1 to 64 letters, digits, '_', '.' or '-', and starts with a letter or a digit"
+        )

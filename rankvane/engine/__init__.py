@@ -1,0 +1,1 @@
+"""Deciding on batches, and learning from the log. Knows no HTTP."""

@@ -1,0 +1,22 @@
+"""The two kinds of error that people read."""
+
+
+class Refusal(Exception):
+    """A request that is turned down, with the HTTP status and the cause."""
+
+    def __init__(self, status: int, code: str, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+        self.code = code
+        self.message = message
+
+    def body(self) -> dict[str, dict[str, str]]:
+        return {"error": {"code": self.code, "message": self.message}}
+
+
+class CommandError(Exception):
+    """A command cannot go on. The message is one line that says what to do."""
+
+
+def invalid(message: str) -> Refusal:
+    return Refusal(400, "invalid_request", message)

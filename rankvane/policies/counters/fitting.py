@@ -1,0 +1,125 @@
+"""Fit the prior to a sample of queries by penalised maximum likelihood (empirical Bayes).
+
+Each document's own attraction is integrated out, which leaves a negative binomial. Unlike a ratio of totals,
+a likelihood is not misled by a policy that shows the better documents more often and higher up.
+"""
+
+import numpy as np
+from scipy.linalg import block_diag
+from scipy.optimize import minimize
+from scipy.special import digamma, gammaln
+
+from rankvane.arrays import Floats, Records
+from rankvane.policies.counters.positions import BAND_COUNT
+from rankvane.policies.counters.posterior import attraction, exposure_of
+from rankvane.policies.counters.prior import KNOT_COUNT, KNOT_WEIGHTS, RANK_COUNT, Prior
+from rankvane.policies.counters.table import Table
+
+# The parameters are three curves end to end (bias, means, strengths). Each is given in logarithms, as its
+# first value and then its steps, so that "the mean only falls" is a plain bound.
+_SPLITS = [BAND_COUNT, BAND_COUNT + KNOT_COUNT]
+_STEPS = KNOT_COUNT - 1
+_BOUNDS = [
+    *[(0.0, 0.0), *[(-2.0, 1.0)] * (BAND_COUNT - 1)],
+    *[(-12.0, 0.0), *[(-1.5, -0.01)] * _STEPS],
+    *[(-1.0, 3.5), *[(-0.5, 0.3)] * _STEPS],
+]
+
+# How many clicks the default rate of conversions per click is worth.
+_PER_CLICK_STRENGTH = 10.0
+_LEAST_STRENGTH = 0.4
+
+
+def _precision(size: int, first: float, together: float, apart: float) -> Floats:
+    """How far a curve may lie from its default: in its first value, in all its steps at once, and in each."""
+    return np.linalg.inv(block_diag([[first**2]], together**2 + apart**2 * np.eye(size - 1)))
+
+
+_MEANS_PRECISION = _precision(KNOT_COUNT, 1.5, 0.25, 0.2)
+_PRECISION = block_diag(
+    _precision(BAND_COUNT, 1, 0.12, 0.15), _MEANS_PRECISION, _precision(KNOT_COUNT, 0.5, 0.05, 0.1)
+)
+
+
+def fit_prior(table: Table, start: Prior) -> Prior:
+    documents = table.documents
+    if not len(documents):
+        return start
+    # Where the order is never randomised, position and incoming rank are one thing and cannot be told apart.
+    randomised = (table.queries["randomised"] > 0.5 * table.queries["searches"])[table.owners()]
+    steps = _as_steps(start)
+    if randomised.any():
+        steps = _maximise(documents[randomised], steps, learn_bias=True)
+    if not randomised.all():
+        steps = _maximise(documents, steps, learn_bias=False)
+    bias, means, strengths = (tuple(np.exp(curve).tolist()) for curve in _as_curves(steps))
+    fitted = Prior(bias, means, strengths)
+    return Prior(bias, means, _humbled_strengths(documents, fitted), _events_per_click(documents, fitted))
+
+
+def _as_steps(prior: Prior) -> Floats:
+    curves = prior.bias, prior.means, prior.strengths
+    return np.concatenate([np.diff(np.log(curve), prepend=0) for curve in curves])
+
+
+def _as_curves(steps: Floats) -> list[Floats]:
+    return [part.cumsum() for part in np.split(steps, _SPLITS)]
+
+
+def _maximise(documents: Records, start: Floats, learn_bias: bool) -> Floats:
+    shown = documents["shown"].astype(float)
+    clicks_by_band = documents["clicked"].sum(axis=0, dtype=float)
+    clicks = documents["events"][:, 0].astype(float)
+    ranks = np.minimum(documents["rank"], RANK_COUNT - 1).astype(int)
+    clicked = np.flatnonzero(clicks)
+    default = _as_steps(Prior())
+
+    def by_knot(values: Floats, where: slice | Floats = slice(None)) -> Floats:
+        return np.bincount(ranks[where], values, RANK_COUNT) @ KNOT_WEIGHTS
+
+    def cost(steps: Floats) -> tuple[float, Floats]:
+        log_bias, log_means, log_strengths = _as_curves(steps)
+        bias = np.exp(log_bias)
+        strength = np.exp(KNOT_WEIGHTS @ log_strengths)[ranks]
+        prior_rate = np.exp(KNOT_WEIGHTS @ (log_strengths - log_means))[ranks]
+        shape, rate = strength + clicks, prior_rate + shown @ bias
+        log_rate, estimate = np.log(rate), shape / rate
+        kept = strength * (np.log(prior_rate) - log_rate)
+        likelihood = clicks_by_band @ log_bias + kept.sum() - clicks @ log_rate
+        likelihood += (gammaln(shape[clicked]) - gammaln(strength[clicked])).sum()
+        surprise = estimate * prior_rate - strength
+        gained = strength[clicked] * (digamma(shape[clicked]) - digamma(strength[clicked]))
+        slopes = (
+            clicks_by_band - bias * (estimate @ shown),
+            by_knot(surprise),
+            by_knot(kept - surprise) + by_knot(gained, clicked),
+        )
+        gradient = np.concatenate([slope[::-1].cumsum()[::-1] for slope in slopes])
+        pull = _PRECISION @ (steps - default)
+        return (steps - default) @ pull / 2 - likelihood, pull - gradient
+
+    bounds = list(_BOUNDS)
+    if not learn_bias:
+        bounds[:BAND_COUNT] = [(step, step) for step in start[:BAND_COUNT]]
+    return minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 60, "ftol": 1e-10}).x
+
+
+def _humbled_strengths(documents: Records, prior: Prior) -> tuple[float, ...]:
+    """Weaken the prior by the doubt about its own mean, so that ranks that were never shown do get tried."""
+    ranks = np.minimum(documents["rank"], RANK_COUNT - 1)
+    strength, expected = prior.strength_by_rank[ranks], prior.mean_by_rank[ranks] * exposure_of(prior, documents)
+    information = np.bincount(ranks, strength * expected / (strength + expected), RANK_COUNT)
+    to_knots = np.tri(KNOT_COUNT)
+    to_ranks = KNOT_WEIGHTS @ to_knots
+    covariance = np.linalg.inv(_MEANS_PRECISION + (to_ranks.T * information) @ to_ranks)
+    variance = np.diag(to_knots @ covariance @ to_knots.T)
+    return tuple(np.maximum(1 / (1 / np.array(prior.strengths) + variance), _LEAST_STRENGTH).tolist())
+
+
+def _events_per_click(documents: Records, prior: Prior) -> tuple[float, ...]:
+    exposure = exposure_of(prior, documents)
+    events = documents["events"]
+    click_rate, _ = attraction(prior, documents["rank"], np.ones(1), exposure, events[:, 0])
+    imagined = _PER_CLICK_STRENGTH * np.array(Prior().per_click)
+    rates = (events.sum(axis=0, dtype=float) + imagined) / (click_rate @ exposure + _PER_CLICK_STRENGTH)
+    return tuple(rates.tolist())

@@ -1,0 +1,45 @@
+"""What a surface's queries share: position bias, and what to expect of each incoming rank."""
+
+from functools import cached_property
+
+import msgspec
+import numpy as np
+
+from rankvane.arrays import Floats
+from rankvane.policies.counters.positions import TYPICAL_POSITIONS
+from rankvane.policies.counters.table import MAX_REWARD_TYPES
+
+# Curves over the incoming rank are straight in log-log between knots at ranks 1, 2, 4, ... 1,024.
+KNOT_COUNT = 11
+RANK_COUNT = 1 << (KNOT_COUNT - 1)
+KNOT_WEIGHTS = np.maximum(1 - abs(np.log2(np.arange(1, RANK_COUNT + 1))[:, None] - np.arange(KNOT_COUNT)), 0)
+
+
+class Prior(msgspec.Struct, frozen=True, dict=True):
+    """The defaults hold until a surface's own traffic says otherwise."""
+
+    bias: tuple[float, ...] = tuple((TYPICAL_POSITIONS**-0.7).tolist())
+    """By band: the chance of being looked at, relative to the first position."""
+    means: tuple[float, ...] = tuple(0.3 * 0.65**knot for knot in range(KNOT_COUNT))
+    """By knot: mean attraction. It only falls, so a new query starts in the caller's order."""
+    strengths: tuple[float, ...] = (2.0,) * KNOT_COUNT
+    """By knot: the gamma shape, which is how many clicks the mean is worth."""
+    per_click: tuple[float, ...] = (1.0,) + (0.1,) * (MAX_REWARD_TYPES - 1)
+    """By reward slot: events of that type for each click."""
+
+    @cached_property
+    def bias_by_band(self) -> Floats:
+        return np.array(self.bias, np.float32)
+
+    @cached_property
+    def mean_by_rank(self) -> Floats:
+        return _by_rank(self.means)
+
+    @cached_property
+    def strength_by_rank(self) -> Floats:
+        return _by_rank(self.strengths)
+
+
+def _by_rank(knots: tuple[float, ...]) -> Floats:
+    curve: Floats = np.exp(KNOT_WEIGHTS @ np.log(knots)).astype(np.float32)
+    return curve

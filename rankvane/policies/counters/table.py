@@ -1,0 +1,49 @@
+"""The counters of many queries, side by side in arrays."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rankvane.arrays import Ints, Records
+from rankvane.policies.counters.positions import BAND_COUNT
+
+MAX_REWARD_TYPES = 8
+
+# Both layouts are stored as they are: changing one changes the stored format.
+# A "weighted" count is discounted for people who repeat themselves. Only weighted counts teach.
+QUERY = np.dtype(
+    [
+        ("key", "<u8"),
+        ("documents", "<u4"),
+        ("level", "<f4"),  # its click rates against those of a typical query
+        ("searches", "<f8"),  # weighted
+        ("randomised", "<f8"),  # the part of `searches` that a randomised policy answered
+        ("named", "<f8"),  # the part of `searches` that had a user or a session
+        ("people", "<f8"),  # how many different people made those
+    ]
+)
+DOCUMENT = np.dtype(
+    [
+        ("key", "<u8"),  # the query's key xor the document's
+        ("impressions", "<u8"),
+        ("clicks", "<u8"),
+        ("seen_at", "<u4"),  # when it was last a candidate, in seconds
+        ("rank", "<u4"),  # its incoming rank then, from zero
+        ("shown", "<f4", BAND_COUNT),  # weighted
+        ("clicked", "<f4", BAND_COUNT),  # weighted
+        ("events", "<f4", MAX_REWARD_TYPES),  # weighted, by reward slot; slot 0 is the click
+    ]
+)
+
+
+@dataclass
+class Table:
+    queries: Records
+    documents: Records
+    """Grouped by query, in the order of `queries`."""
+    names: list[str]
+    """The id of each document."""
+
+    def owners(self) -> Ints:
+        """The index of each document's query."""
+        return np.arange(len(self.queries)).repeat(self.queries["documents"])

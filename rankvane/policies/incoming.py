@@ -1,0 +1,18 @@
+from typing import ClassVar
+
+import numpy as np
+
+from rankvane.arrays import Floats
+from rankvane.policies.base import Contest, Policy
+
+
+class Incoming(Policy, tag="incoming", frozen=True):
+    """Keep the caller's order. Counters still learn, so this is the shadow mode."""
+
+    randomised: ClassVar[bool] = False
+
+    def scores(self, contest: Contest) -> Floats:
+        return np.zeros_like(contest.mean)
+
+    def best_scores(self, contest: Contest) -> Floats:
+        return self.scores(contest)

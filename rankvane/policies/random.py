@@ -1,0 +1,9 @@
+from rankvane.arrays import Floats
+from rankvane.policies.base import Contest, Policy
+
+
+class Random(Policy, tag="random", frozen=True):
+    """Shuffle uniformly: bad for users, ideal for measuring."""
+
+    def scores(self, contest: Contest) -> Floats:
+        return contest.draws.uniform()

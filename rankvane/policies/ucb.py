@@ -1,0 +1,23 @@
+from typing import Annotated, ClassVar, Literal
+
+from msgspec import Meta
+
+from rankvane.arrays import Floats
+from rankvane.policies.base import Contest, Policy
+from rankvane.policies.draws import gamma_quantile
+from rankvane.policies.horizon import boldness
+
+
+class Ucb(Policy, tag="ucb", frozen=True):
+    """Order by an upper quantile of each posterior that rises with the query's searches.
+
+    This is Bayes-UCB (Kaufmann, Cappé and Garivier 2012), which follows the KL bound at click-sized rates.
+    """
+
+    randomised: ClassVar[bool] = False
+
+    model: Literal["counters"] = "counters"
+    optimism: Annotated[float, Meta(ge=0, le=1)] = 0.3
+
+    def scores(self, contest: Contest) -> Floats:
+        return gamma_quantile(contest.mean, contest.doubt, self.optimism * boldness(contest.experience))

@@ -1,0 +1,1 @@
+"""Simulated users and worlds, played against the code that serves."""

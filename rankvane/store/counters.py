@@ -1,0 +1,47 @@
+"""The stored form of a query's counters: its QUERY record, its DOCUMENT records, then the documents' ids."""
+
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+
+from rankvane.policies.counters.table import DOCUMENT, QUERY, Table
+from rankvane.store.packing import codec
+
+_NAMES = msgspec.msgpack.Decoder(list[str])
+_COUNT_AT = slice(8, 12)
+_UNKNOWN_QUERY = np.array([(0, 0, 1, 0, 0, 0, 0)], QUERY).tobytes()
+_NO_NAMES = msgspec.msgpack.encode([])
+
+Parts = tuple[bytes, bytes, bytes]
+
+
+def split_query(packed: bytes | None) -> Parts:
+    """The three parts, still as bytes. None gives those of a query that was never seen."""
+    if packed is None:
+        return _UNKNOWN_QUERY, b"", _NO_NAMES
+    plain = codec.decompress(packed)
+    names_at = QUERY.itemsize + DOCUMENT.itemsize * int.from_bytes(plain[_COUNT_AT], "little")
+    return plain[: QUERY.itemsize], plain[QUERY.itemsize : names_at], plain[names_at:]
+
+
+def unpack_table(stored: Sequence[bytes | None]) -> Table:
+    parts = [split_query(packed) for packed in stored]
+    return Table(
+        np.frombuffer(bytearray().join([part[0] for part in parts]), QUERY),
+        np.frombuffer(b"".join([part[1] for part in parts]), DOCUMENT),
+        [name for part in parts for name in _NAMES.decode(part[2])],
+    )
+
+
+def pack_table(table: Table) -> list[bytes]:
+    queries, documents = table.queries.tobytes(), table.documents.tobytes()
+    compress, encode = codec.compress, msgspec.msgpack.encode
+    query_size, document_size = QUERY.itemsize, DOCUMENT.itemsize
+    packed, start = [], 0
+    for index, end in enumerate(table.queries["documents"].cumsum().tolist()):
+        query = queries[index * query_size : (index + 1) * query_size]
+        rows = documents[start * document_size : end * document_size]
+        packed.append(compress(query + rows + encode(table.names[start:end])))
+        start = end
+    return packed

@@ -1,0 +1,51 @@
+"""A surface as it is stored: its settings, and what must outlive a change to them."""
+
+from functools import cached_property
+
+import msgspec
+
+from rankvane.contract.messages import CLICK
+from rankvane.contract.settings import Settings
+from rankvane.errors import invalid
+from rankvane.policies.counters.table import MAX_REWARD_TYPES
+
+
+class Surface(msgspec.Struct, dict=True):
+    name: str
+    settings: Settings
+    slots: list[str]
+    """Every reward type that it has had. Counters are kept by slot, so this list only grows."""
+    lift_epoch: int
+    """Goes up with the policy or the holdout: a lift that mixed two of them would mean nothing."""
+
+    @classmethod
+    def create(cls, name: str, settings: Settings) -> "Surface":
+        return cls(name, settings, [CLICK], 0).with_settings(settings)
+
+    def with_settings(self, settings: Settings) -> "Surface":
+        slots = self.slots + [kind for kind in settings.rewards if kind not in self.slots]
+        if len(slots) > MAX_REWARD_TYPES:
+            raise invalid(
+                f"`rewards`: a surface counts at most {MAX_REWARD_TYPES} types in its lifetime, and this one "
+                f"has had {', '.join(self.slots)}; use a new surface"
+            )
+        changed = (settings.policy, settings.holdout) != (self.settings.policy, self.settings.holdout)
+        return Surface(self.name, settings, slots, self.lift_epoch + changed)
+
+    @cached_property
+    def reward_weights(self) -> list[float]:
+        return [self.settings.rewards.get(kind, 0.0) for kind in self.slots]
+
+    @cached_property
+    def click_window_ms(self) -> int:
+        return round(self.settings.click_window_s * 1000)
+
+    @cached_property
+    def count_delay_ms(self) -> int:
+        return round((self.settings.count_delay_s or 0) * 1000)
+
+    @cached_property
+    def conversion_window_ms(self) -> int:
+        """Zero where only clicks count, so that nothing is kept for conversions that cannot come."""
+        converts = any(kind != CLICK for kind in self.settings.rewards)
+        return round(self.settings.conversion_window_s * 1000) if converts else 0
