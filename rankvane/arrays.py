@@ -43,4 +43,5 @@ def within_runs(lengths: Ints) -> Ints:
     >>> within_runs(np.array([2, 0, 3])).tolist()
     [0, 1, 0, 1, 2]
     """
-    return np.arange(lengths.sum()) - (lengths.cumsum() - lengths).repeat(lengths)
+    starts: Ints = (lengths.cumsum() - lengths).repeat(lengths)
+    return np.arange(len(starts)) - starts

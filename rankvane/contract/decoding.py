@@ -9,13 +9,14 @@ from rankvane.contract.messages import MAX_BATCH
 from rankvane.errors import Refusal, invalid
 
 T = TypeVar("T")
+Body = bytes | msgspec.Raw
 
 _ITEMS = msgspec.json.Decoder(list[msgspec.Raw])
 _ARRAY = re.compile(rb"\s*\[")
 _ESCAPE = re.compile(rb"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE)
 
 
-def decode(decoder: msgspec.json.Decoder[T], body: bytes | msgspec.Raw) -> T:
+def decode(decoder: msgspec.json.Decoder[T], body: Body) -> T:
     try:
         return decoder.decode(body)
     except msgspec.ValidationError as error:

@@ -18,6 +18,7 @@ Text = Annotated[str, Meta(max_length=MAX_ID_LENGTH)]
 Id = Text | int
 Features = Annotated[dict[Text, Annotated[str, Meta(max_length=1024)] | float | bool | None], Meta(max_length=512)]
 Count = Annotated[int, Meta(ge=0, le=MAX_POSITION)]
+Reason = Literal["pinned", "holdout", "caller_order", "best_known", "exploring"]
 Pins = Annotated[dict[Text, Annotated[int, Meta(ge=1, le=MAX_POSITION)]], Meta(max_length=MAX_CANDIDATES)]
 
 
@@ -54,7 +55,7 @@ class Explanation(Struct, omit_defaults=True):
     id: Id
     position: int
     incoming_position: int
-    reason: Literal["pinned", "holdout", "caller_order", "best_known", "exploring"]
+    reason: Reason
     estimate: float
     uncertainty: float
     prior: float

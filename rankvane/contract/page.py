@@ -61,9 +61,7 @@ def lay_out(request: SelectRequest) -> Page:
 
     k = request.k
     if k is None and len(ids) > MAX_CANDIDATES_WITHOUT_K:
-        raise invalid(
-            f"`k` is required above {MAX_CANDIDATES_WITHOUT_K} candidates: say how many will really be shown"
-        )
+        raise invalid(f"`k` is required above {MAX_CANDIDATES_WITHOUT_K} candidates: say how many will really be shown")
     page = Page(request, sent_ids, ids, len(ids) if k is None else min(k, len(ids)))
     if detailed:
         details = [each if isinstance(each, Candidate) else Candidate(each) for each in candidates]

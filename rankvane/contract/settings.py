@@ -7,8 +7,9 @@ from msgspec import Meta, Struct, field
 
 from rankvane.contract.messages import CLICK
 from rankvane.errors import invalid
-from rankvane.policies import AnyPolicy, Thompson
+from rankvane.policies import AnyPolicy
 from rankvane.policies.counters.table import MAX_REWARD_TYPES
+from rankvane.policies.thompson import Thompson
 
 DAY_S = 86_400
 DEFAULT_COUNT_DELAY_S = 30

@@ -29,9 +29,7 @@ class Beliefs(NamedTuple):
     counters: Records
 
 
-def believe(
-    decisions: Sequence[Decision], documents: Keys, knowledge: Knowledge, weights: Sequence[float]
-) -> Beliefs:
+def believe(decisions: Sequence[Decision], documents: Keys, knowledge: Knowledge, weights: Sequence[float]) -> Beliefs:
     prior, known = knowledge
     query_keys = [decision.query_key for decision in decisions]
     queries = np.frombuffer(b"".join([known[key][0] for key in query_keys]), QUERY)[:, None]

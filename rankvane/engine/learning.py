@@ -142,9 +142,7 @@ def _reward_weights(rewards: Records, discounts: Mapping[EntryId, bytes]) -> Flo
     return weights
 
 
-def refit_prior(
-    prior: Prior, summary: Summary, now_ms: int, sample_queries: Callable[[int], Sequence[bytes]]
-) -> Prior:
+def refit_prior(prior: Prior, summary: Summary, now_ms: int, sample_queries: Callable[[int], Sequence[bytes]]) -> Prior:
     """Fit the prior again if the evidence has grown by a quarter, or at all in five minutes."""
     evidence = summary.searches + summary.rewards
     grown = evidence >= _REFIT_GROWTH * summary.fitted_evidence + 50

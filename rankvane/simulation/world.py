@@ -16,10 +16,10 @@ class World:
     """One row a query, most searched first; one column a candidate, in the caller's order."""
     shown: int
 
-    def draw_queries(self, count: int, rng: np.random.Generator) -> Ints:
-        """By Zipf's law."""
-        popularity = 1 / np.arange(1, len(self.attraction) + 1)
-        return rng.choice(len(popularity), count, p=popularity / popularity.sum())
+
+def zipf_draws(queries: int, count: int, rng: np.random.Generator) -> Ints:
+    popularity = 1 / np.arange(1, queries + 1)
+    return rng.choice(queries, count, p=popularity / popularity.sum())
 
 
 def ranked_world(attraction: Floats, quality: float, shown: int, rng: np.random.Generator) -> World:

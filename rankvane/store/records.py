@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
-import zstandard
 from msgspec import Struct
 
 from rankvane.contract.messages import Features
@@ -87,6 +86,8 @@ REWARD = np.dtype(
         *[("query", "<u8"), ("position", "<u4"), ("cohort", "<u8")],
     ]
 )
+# In an entry's hash of rewards: the weights of its decisions, if some were discounted.
+WEIGHTS_FIELD = "weights"
 
 _ENTRY = msgspec.msgpack.Decoder(Entry)
 encode = msgspec.msgpack.Encoder().encode
@@ -97,9 +98,5 @@ def pack_entry(entry: Entry) -> bytes:
     return codec.compress(encode(entry))
 
 
-def unpack_entry(packed: bytes) -> Entry | None:
-    """None if the entry is damaged."""
-    try:
-        return _ENTRY.decode(codec.decompress(packed))
-    except (zstandard.ZstdError, msgspec.DecodeError):
-        return None
+def unpack_entry(packed: bytes) -> Entry:
+    return _ENTRY.decode(codec.decompress(packed))

@@ -10,7 +10,7 @@ from rankvane.errors import invalid
 from rankvane.policies.counters.table import MAX_REWARD_TYPES
 
 
-class Surface(msgspec.Struct, dict=True):
+class Surface(msgspec.Struct, dict=True, eq=False):
     name: str
     settings: Settings
     slots: list[str]

@@ -9,7 +9,7 @@ from scipy.linalg import block_diag
 from scipy.optimize import minimize
 from scipy.special import digamma, gammaln
 
-from rankvane.arrays import Floats, Records
+from rankvane.arrays import Floats, Ints, Records
 from rankvane.policies.counters.positions import BAND_COUNT
 from rankvane.policies.counters.posterior import attraction, exposure_of
 from rankvane.policies.counters.prior import KNOT_COUNT, KNOT_WEIGHTS, RANK_COUNT, Prior
@@ -32,13 +32,12 @@ _LEAST_STRENGTH = 0.4
 
 def _precision(size: int, first: float, together: float, apart: float) -> Floats:
     """How far a curve may lie from its default: in its first value, in all its steps at once, and in each."""
-    return np.linalg.inv(block_diag([[first**2]], together**2 + apart**2 * np.eye(size - 1)))
+    steps = np.linalg.inv(np.eye(size - 1) * apart**2 + together**2)
+    return block_diag(np.eye(1) / first**2, steps)
 
 
 _MEANS_PRECISION = _precision(KNOT_COUNT, 1.5, 0.25, 0.2)
-_PRECISION = block_diag(
-    _precision(BAND_COUNT, 1, 0.12, 0.15), _MEANS_PRECISION, _precision(KNOT_COUNT, 0.5, 0.05, 0.1)
-)
+_PRECISION = block_diag(_precision(BAND_COUNT, 1, 0.12, 0.15), _MEANS_PRECISION, _precision(KNOT_COUNT, 0.5, 0.05, 0.1))
 
 
 def fit_prior(table: Table, start: Prior) -> Prior:
@@ -74,8 +73,9 @@ def _maximise(documents: Records, start: Floats, learn_bias: bool) -> Floats:
     clicked = np.flatnonzero(clicks)
     default = _as_steps(Prior())
 
-    def by_knot(values: Floats, where: slice | Floats = slice(None)) -> Floats:
-        return np.bincount(ranks[where], values, RANK_COUNT) @ KNOT_WEIGHTS
+    def by_knot(values: Floats, where: slice | Ints = slice(None)) -> Floats:
+        by_rank = np.bincount(ranks[where], values, RANK_COUNT).astype(float)
+        return by_rank @ KNOT_WEIGHTS
 
     def cost(steps: Floats) -> tuple[float, Floats]:
         log_bias, log_means, log_strengths = _as_curves(steps)
@@ -107,7 +107,10 @@ def _maximise(documents: Records, start: Floats, learn_bias: bool) -> Floats:
 def _humbled_strengths(documents: Records, prior: Prior) -> tuple[float, ...]:
     """Weaken the prior by the doubt about its own mean, so that ranks that were never shown do get tried."""
     ranks = np.minimum(documents["rank"], RANK_COUNT - 1)
-    strength, expected = prior.strength_by_rank[ranks], prior.mean_by_rank[ranks] * exposure_of(prior, documents)
+    strength, expected = (
+        prior.strength_by_rank[ranks],
+        prior.mean_by_rank[ranks] * exposure_of(prior, documents),
+    )
     information = np.bincount(ranks, strength * expected / (strength + expected), RANK_COUNT)
     to_knots = np.tri(KNOT_COUNT)
     to_ranks = KNOT_WEIGHTS @ to_knots

@@ -1,0 +1,36 @@
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from rankvane import __version__
+from rankvane.cli import apply, run, simulate, status
+from rankvane.errors import CommandError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for command in run.serve, run.learner, apply.apply, status.status, simulate.simulate:
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def rankvane(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
+) -> None:
+    """Send search results to /select and clicks to /click, and the order gets better."""
+
+
+def main() -> None:
+    # Kubernetes sets this for a Service named rankvane. It is not the operator's choice of port.
+    if os.environ.get("RANKVANE_PORT", "").startswith("tcp://"):
+        del os.environ["RANKVANE_PORT"]
+    try:
+        app(prog_name="rankvane")
+    except CommandError as error:
+        sys.exit(f"rankvane: {error}")

@@ -1,0 +1,42 @@
+"""Options and secrets that several commands share."""
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rankvane.errors import CommandError
+
+DEFAULT_HOST = "127.0.0.1"
+DEFAULT_PORT = 8400
+
+DataDir = Annotated[
+    Path | None,
+    typer.Option(envvar="RANKVANE_DATA_DIR", help="The server's data folder.", show_default="your user data folder"),
+]
+Url = Annotated[
+    str | None,
+    typer.Option(envvar="RANKVANE_URL", help="The server's address.", show_default="the data folder's server"),
+]
+Port = Annotated[
+    int | None,
+    typer.Option(envvar="RANKVANE_PORT", min=1, max=65535, help="Short for --url on this machine."),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def read_secret(variable: str) -> str | None:
+    """From the variable, or from the file that the variable ending in _FILE names."""
+    secret = os.environ.get(variable, "").strip()
+    if not secret and (file := os.environ.get(f"{variable}_FILE")):
+        try:
+            secret = Path(file).read_text("utf-8-sig", "replace").strip()
+        except OSError as error:
+            raise CommandError(f"{variable}_FILE names {file}, which cannot be read ({error.strerror}).") from None
+        if not secret:
+            raise CommandError(f"{variable}_FILE names {file}, which is empty. Put the secret in it.")
+    if not re.fullmatch(r"[ -~]*", secret):
+        raise CommandError(f"{variable} travels in an HTTP header. Make it one line of printable ASCII.")
+    return secret or None

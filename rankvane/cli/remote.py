@@ -1,0 +1,44 @@
+"""The operator API, as the commands call it."""
+
+from pathlib import Path
+from typing import TypeVar
+
+import httpx
+import msgspec
+
+from rankvane.cli.options import DEFAULT_HOST, DEFAULT_PORT, read_secret
+from rankvane.contract.messages import ErrorAnswer
+from rankvane.errors import CommandError
+from rankvane.server.data_folder import DataFolder, read_if_present
+
+T = TypeVar("T")
+
+
+class Remote:
+    def __init__(self, url: str | None, port: int | None, data_dir: Path | None) -> None:
+        folder = DataFolder(data_dir)
+        recorded = "" if port else read_if_present(folder.address_file)
+        self.url = (url or recorded or f"http://{DEFAULT_HOST}:{port or DEFAULT_PORT}").rstrip("/")
+        token = read_secret("RANKVANE_OPERATOR_TOKEN") or read_if_present(folder.token_file)
+        if not token:
+            raise CommandError(
+                f"There is no operator token in {folder.path}. Start `rankvane serve`, pass its --data-dir, "
+                "or set RANKVANE_OPERATOR_TOKEN."
+            )
+        # A proxy from the environment would be handed the token.
+        self._http = httpx.Client(headers={"Authorization": f"Bearer {token}"}, timeout=10, trust_env=False)
+
+    def call(self, method: str, path: str, answer: type[T], body: object = None) -> T:
+        content = None if body is None else msgspec.json.encode(body)
+        try:
+            response = self._http.request(method, self.url + path, content=content)
+            if response.is_success:
+                return msgspec.json.decode(response.content, type=answer)
+            message = msgspec.json.decode(response.content, type=ErrorAnswer).error.message
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise CommandError(f"No answer from {self.url}. Start `rankvane serve`, or pass --url. ({error})") from None
+        except msgspec.DecodeError:
+            raise CommandError(f"{self.url} does not answer as Rankvane does. Check --url.") from None
+        if response.status_code == 401:
+            raise CommandError(f"{self.url} refused the token. Pass its --data-dir, or set RANKVANE_OPERATOR_TOKEN.")
+        raise CommandError(f"{self.url} answered {response.status_code}: {message}")

@@ -1,0 +1,47 @@
+"""`rankvane status`"""
+
+import json
+from typing import TYPE_CHECKING
+
+from rankvane.cli.options import AsJson, DataDir, Port, Url
+
+if TYPE_CHECKING:
+    from rankvane.contract.operator import Lift
+
+
+def status(url: Url = None, port: Port = None, data_dir: DataDir = None, as_json: AsJson = False) -> None:
+    """Show the learner's backlog and each surface's traffic and lift."""
+    import msgspec
+    from rich.console import Console
+    from rich.table import Table
+
+    from rankvane.cli.remote import Remote
+    from rankvane.contract.operator import Status, SurfaceList
+
+    remote = Remote(url, port, data_dir)
+    surfaces = remote.call("GET", "/api/surfaces", SurfaceList).surfaces
+    state = remote.call("GET", "/api/status", Status)
+    if as_json:
+        printed = msgspec.to_builtins(state)
+        for surface in surfaces:
+            printed["surfaces"][surface.name].update(msgspec.to_builtins(surface))
+        print(json.dumps(printed))
+        return
+
+    learner = "running" if state.learner else "NOT RUNNING"
+    limit = f" of {state.redis_max_bytes >> 20:,} MB" if state.redis_max_bytes else ""
+    print(f"Server   {remote.url}")
+    print(f"Learner  {learner}, lag {state.lag:,} records ({state.lag_s:.1f} s), {state.open:,} open decisions")
+    print(f"Redis    {state.redis_used_bytes >> 20:,} MB{limit}{'' if state.logging else ', TOO FULL TO LOG'}")
+    table = Table("surface", "policy", "decisions", "clicks", "queries", "lift (95%)", box=None, pad_edge=False)
+    for each in surfaces:
+        counts = (f"{count:,}" for count in (each.decisions, each.clicks, each.queries))
+        table.add_row(each.name, each.config.policy.name, *counts, _describe(each.lift))
+    print()
+    Console().print(table)
+
+
+def _describe(lift: "Lift") -> str:
+    if lift.value is None or lift.low is None:
+        return "not known yet"
+    return f"{lift.value:+.1%} ({lift.low:+.1%} to {lift.high:+.1%})"

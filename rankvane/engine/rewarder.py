@@ -1,0 +1,82 @@
+"""Answer a batch of /click requests: one read of tickets and one script for each surface."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+import msgspec
+
+from rankvane.arrays import text_key
+from rankvane.contract.decoding import Body, decode
+from rankvane.contract.messages import CLICK, ClickAnswer, ClickRequest
+from rankvane.engine.catalog import Catalog, Served
+from rankvane.engine.deciding import showing_of
+from rankvane.engine.keyring import DecisionAddress, surface_of
+from rankvane.errors import Refusal, invalid
+from rankvane.store.link import StoreUnavailable
+from rankvane.store.log import Outcome, Reward
+
+_REQUEST = msgspec.json.Decoder(ClickRequest)
+_ACCEPTED = ClickAnswer("accepted")
+_CLOSED = Refusal(410, "window_closed", "`decision_id`: the window for this reward has closed")
+_NOT_SHOWN = Refusal(422, "not_shown", "`document`: this decision did not show it")
+_NOT_STORED = Refusal(503, "not_stored", "Redis could not store it; send it again")
+
+Answer = ClickAnswer | Refusal
+Claims = dict[int, tuple[ClickRequest, DecisionAddress]]
+
+
+class Rewarder:
+    def __init__(self, catalog: Catalog, on_accepted: Callable[[str, str], None]) -> None:
+        self._catalog = catalog
+        self._on_accepted = on_accepted
+
+    def answer(self, bodies: Sequence[tuple[Body, bool]]) -> list[Answer]:
+        """Each body comes with whether its sender is trusted with types other than the click."""
+        self._catalog.link.begin_batch()
+        answers: dict[int, Answer] = {}
+        groups: defaultdict[Served, Claims] = defaultdict(dict)
+        try:
+            for index, (body, trusted) in enumerate(bodies):
+                try:
+                    request = decode(_REQUEST, body)
+                    served, address = self._check(request, trusted)
+                except Refusal as refusal:
+                    answers[index] = refusal
+                else:
+                    groups[served][index] = request, address
+            for served, claims in groups.items():
+                self._accept(served, claims, answers)
+        except StoreUnavailable:
+            pass  # Whatever has no answer yet was not stored.
+        return [answers.get(index, _NOT_STORED) for index in range(len(bodies))]
+
+    def _check(self, request: ClickRequest, trusted: bool) -> tuple[Served, DecisionAddress]:
+        if request.type != CLICK and not trusted:
+            raise Refusal(401, "unauthorized", "`type`: any but `click` needs the API key as `Authorization: Bearer`")
+        if request.type == CLICK and request.value is not None:
+            raise invalid("`value`: a plain `click` carries none; send it with another `type`")
+        served = self._catalog.find(surface_of(request.decision_id))
+        address = served and served.keyring.address_of(request.decision_id)
+        if not (served and address):
+            raise Refusal(404, "unknown_decision", "`decision_id`: there is no such decision")
+        if request.type not in served.surface.settings.rewards:
+            raise Refusal(422, "unknown_type", f"`type`: {request.type!r} is not in the surface's `rewards`")
+        return served, address
+
+    def _accept(self, served: Served, claims: Claims, answers: dict[int, Answer]) -> None:
+        surface, _, shard = served
+        open_entries = shard.read_tickets(list({address.entry for _, address in claims.values()}))
+        rewards = {}
+        for index, (request, (entry, place)) in claims.items():
+            document, tickets = text_key(str(request.document)), open_entries.get(entry)
+            showing = showing_of(tickets, place, document) if tickets else None
+            if tickets and not showing:
+                answers[index] = _NOT_SHOWN
+            else:
+                slot = surface.slots.index(request.type)
+                rewards[index] = Reward(entry, place, document, slot, showing, request.value)
+        outcomes = shard.accept(list(rewards.values()), surface.conversion_window_ms)
+        for index, outcome in zip(rewards, outcomes, strict=True):
+            answers[index] = _CLOSED if outcome is Outcome.CLOSED else _ACCEPTED
+            if outcome is Outcome.ACCEPTED:
+                self._on_accepted(surface.name, claims[index][0].type)

@@ -1,0 +1,65 @@
+"""The folder that one `rankvane serve` owns."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import platformdirs
+from filelock import FileLock, Timeout
+
+from rankvane.errors import CommandError
+
+
+class DataFolder:
+    def __init__(self, path: Path | None) -> None:
+        self.path = (path or platformdirs.user_data_path("rankvane")).expanduser().absolute()
+        self.token_file = self.path / "operator-token"
+        self.address_file = self.path / "address"
+        self.processes_file = self.path / "processes.json"
+        self.metrics = self.path / "worker-metrics"
+
+    @contextmanager
+    def owned(self) -> Iterator[None]:
+        """The system drops the lock however this process ends, so there is never a stale one."""
+        lock = FileLock(self.path / "serve.lock", blocking=False)
+        try:
+            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            lock.acquire()
+        except Timeout:
+            raise CommandError(
+                f"The data folder {self.path} is in use by another `rankvane serve`. Stop it, or pass --data-dir."
+            ) from None
+        except OSError as error:
+            raise CommandError(
+                f"The data folder {self.path} cannot be used ({error.strerror}). Pass another --data-dir."
+            ) from None
+        try:
+            yield
+        finally:
+            self.address_file.unlink(missing_ok=True)
+            lock.release()
+
+    def operator_token(self) -> str:
+        """Made on first use."""
+        if not read_if_present(self.token_file):
+            write_privately(self.token_file, secrets.token_urlsafe(32) + "\n")
+        return read_if_present(self.token_file)
+
+    def reset_metrics(self) -> None:
+        shutil.rmtree(self.metrics, ignore_errors=True)
+        self.metrics.mkdir(mode=0o700)
+
+
+def read_if_present(file: Path) -> str:
+    return file.read_text().strip() if file.exists() else ""
+
+
+def write_privately(file: Path, text: str) -> None:
+    """All or nothing, and for its owner's eyes only."""
+    draft = file.with_suffix(".draft")
+    with open(draft, "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as stream:
+        stream.write(text)
+    draft.replace(file)

@@ -1,0 +1,120 @@
+"""Prometheus metrics. Every label is a fixed word or a name that the operator chose."""
+
+import os
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest, values
+from prometheus_client.metrics_core import GaugeMetricFamily, Metric
+from prometheus_client.multiprocess import MultiProcessCollector
+
+from rankvane.contract.messages import CLICK, DEFAULT_SURFACE
+from rankvane.engine.reports import report_status
+from rankvane.store.link import Link, StoreUnavailable
+
+_LATENCY_BUCKETS_S = 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5
+_SCRAPE_TIMEOUT_S = 0.5
+
+
+class Metrics:
+    """One worker's share of the counters."""
+
+    def __init__(self) -> None:
+        # A new worker carries on in the files of one that died, so files do not pile up and no count drops.
+        slot, self._slot_lock = _claim_slot(Path(os.environ["PROMETHEUS_MULTIPROC_DIR"]))
+        values.ValueClass = values.MultiProcessValue(lambda: slot)  # type: ignore[no-untyped-call]
+
+        def counter(name: str, text: str, *labels: str) -> Callable[..., Counter]:
+            return cache(Counter(f"rankvane_{name}", text, labels, registry=None).labels)
+
+        self._requests = counter("requests", "HTTP requests answered", "route", "status")
+        self._errors = counter("errors", "Refused requests and array items", "route", "code")
+        self._decisions = counter("decisions", "Decisions logged", "surface")
+        self._degraded = counter("degraded_answers", "Searches answered in the caller's order", "cause")
+        self._clicks = counter("clicks", "Clicks accepted, not counting repeats", "surface")
+        self._conversions = counter("conversions", "Other rewards accepted", "surface", "type")
+        self._refused = counter("refused_clicks", "Clicks and other rewards refused", "cause")
+        latency = Histogram(
+            "rankvane_request_duration_seconds",
+            "Time to answer",
+            ["route"],
+            registry=None,
+            buckets=_LATENCY_BUCKETS_S,
+        )
+        self._latency = cache(latency.labels)
+        # A series that starts at zero lets `increase` see its first event.
+        for cause in "redis_unavailable", "redis_full", "internal_error":
+            self._degraded(cause)
+        for cause in "unknown_decision", "window_closed", "not_shown", "unknown_type", "not_stored":
+            self._refused(cause)
+        self._errors("select", "invalid_request")
+        self._decisions(DEFAULT_SURFACE)
+        self._clicks(DEFAULT_SURFACE)
+
+    def answered(self, route: str, status: int, seconds: float) -> None:
+        self._requests(route, status).inc()
+        self._latency(route).observe(seconds)
+
+    def refused(self, route: str, code: str) -> None:
+        self._errors(route, code).inc()
+        if route == "click":
+            self._refused(code).inc()
+
+    def logged(self, surface: str, decisions: int) -> None:
+        self._decisions(surface).inc(decisions)
+
+    def degraded(self, cause: str, answers: int) -> None:
+        self._degraded(cause).inc(answers)
+
+    def accepted(self, surface: str, kind: str) -> None:
+        (self._clicks(surface) if kind == CLICK else self._conversions(surface, kind)).inc()
+
+
+def _claim_slot(folder: Path) -> tuple[int, FileLock]:
+    slot = 0
+    while True:
+        lock = FileLock(folder / f"slot-{slot}.lock", blocking=False)
+        try:
+            lock.acquire()
+        except Timeout:
+            slot += 1
+        else:
+            return slot, lock
+
+
+class _StoreCollector:
+    """Reads Redis at each scrape, so the learner's lag is right even when the learner is dead."""
+
+    def __init__(self, redis_url: str) -> None:
+        self._redis_url = redis_url
+
+    def collect(self) -> Iterator[Metric]:
+        try:
+            with Link(self._redis_url, _SCRAPE_TIMEOUT_S) as link:
+                status = report_status(link)
+        except StoreUnavailable:
+            status = None
+        yield GaugeMetricFamily("rankvane_redis_up", "Whether Redis answers", status is not None)
+        if status is None:
+            return
+        yield GaugeMetricFamily("rankvane_redis_used_bytes", "Redis's memory in use", status.redis_used_bytes)
+        yield GaugeMetricFamily("rankvane_redis_max_bytes", "Redis's maxmemory, or 0", status.redis_max_bytes)
+        for name, text, field in (
+            ("learner_up", "Whether a learner holds the lease", "learner"),
+            ("learner_lag_seconds", "How far the learner is behind the log", "lag_s"),
+            ("learner_lag_records", "Records that the learner has not read", "lag"),
+            ("open_decisions", "Decisions that have not been settled", "open"),
+        ):
+            gauge = GaugeMetricFamily(f"rankvane_{name}", text, labels=["surface"])
+            for surface, backlog in status.surfaces.items():
+                gauge.add_metric([surface], getattr(backlog, field))
+            yield gauge
+
+
+def scrape(redis_url: str) -> bytes:
+    registry = CollectorRegistry()
+    MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
+    registry.register(_StoreCollector(redis_url))
+    return generate_latest(registry)

@@ -1,0 +1,102 @@
+"""The OpenAPI document. Its schemas come from the very types that validate requests."""
+
+from functools import cache
+from http import HTTPStatus
+from typing import Annotated, Any
+
+import msgspec
+
+from rankvane import __version__
+from rankvane.contract.messages import (
+    MAX_BATCH,
+    ClickAnswer,
+    ClickRequest,
+    ErrorAnswer,
+    SelectAnswer,
+    SelectRequest,
+)
+from rankvane.contract.operator import QueryReport, Status, SurfaceList, SurfaceReport
+from rankvane.contract.settings import Name, Settings
+
+Json = dict[str, Any]
+
+_BATCH = msgspec.Meta(max_length=MAX_BATCH)
+_OPTIONAL_KEY: list[Json] = [{}, {"apiKey": []}]
+_OPERATOR: list[Json] = [{"operatorToken": []}]
+
+
+@cache
+def openapi_document() -> Json:
+    components: Json = {}
+
+    def schema(kind: Any) -> Json:
+        (reference,), found = msgspec.json.schema_components([kind], ref_template="#/components/schemas/{name}")
+        components.update(found)
+        return reference
+
+    def content(*kinds: Any) -> Json:
+        schemas = list(map(schema, kinds))
+        return {"application/json": {"schema": schemas[0] if len(schemas) == 1 else {"anyOf": schemas}}}
+
+    def operation(summary: str, answers: dict[int, Json], errors: list[int], **more: Any) -> Json:
+        answers = answers | dict.fromkeys(errors, content(ErrorAnswer))
+        responses = {str(code): {"description": HTTPStatus(code).phrase, "content": answers[code]} for code in answers}
+        return {"summary": summary, "responses": responses, **more}
+
+    def body(*kinds: Any) -> Json:
+        return {"required": True, "content": content(*kinds)}
+
+    def operator(summary: str, answer: Any, errors: list[int], **more: Any) -> Json:
+        return operation(summary, {200: content(answer)}, [401, 503, *errors], security=_OPERATOR, **more)
+
+    select_answers = schema(SelectAnswer), schema(ErrorAnswer)
+    click_answers = schema(ClickAnswer), schema(ErrorAnswer)
+    select_batch, click_batch = (
+        {"type": "array", "items": {"anyOf": each}} for each in (select_answers, click_answers)
+    )
+    query_parameters = [{"name": name, "in": "query", "schema": schema(str)} for name in ("surface", "query")]
+    plain = {200: content(dict[str, str])}
+    paths = {
+        "/select": {
+            "post": operation(
+                "Order one list of results, or an array of lists",
+                {200: {"application/json": {"schema": {"anyOf": [select_answers[0], select_batch]}}}},
+                [400, 401, 404, 408, 413, 503],
+                requestBody=body(SelectRequest, Annotated[list[SelectRequest], _BATCH]),
+                security=_OPTIONAL_KEY,
+            )
+        },
+        "/click": {
+            "post": operation(
+                "Report a click or another reward, or an array of them",
+                {202: content(ClickAnswer), 200: {"application/json": {"schema": click_batch}}},
+                [400, 401, 404, 408, 410, 413, 422, 503],
+                requestBody=body(ClickRequest, Annotated[list[ClickRequest], _BATCH]),
+                security=_OPTIONAL_KEY,
+            )
+        },
+        "/api/surfaces": {"get": operator("List the surfaces", SurfaceList, [])},
+        "/api/surfaces/{name}": {
+            "parameters": [{"name": "name", "in": "path", "required": True, "schema": schema(Name)}],
+            "get": operator("Read a surface's settings and totals", SurfaceReport, [404]),
+            "put": operator(
+                "Create a surface or replace its settings",
+                SurfaceReport,
+                [400, 404, 409],
+                requestBody=body(Settings),
+            ),
+        },
+        "/api/queries": {"get": operator("Read a query's counters", QueryReport, [404], parameters=query_parameters)},
+        "/api/status": {"get": operator("Read the learner's backlog", Status, [])},
+        "/healthz": {"get": operation("Whether the process answers", plain, [])},
+        "/readyz": {"get": operation("Whether to send it traffic", plain, [503])},
+        "/metrics": {"get": operation("Prometheus metrics", {200: {"text/plain": {"schema": schema(str)}}}, [])},
+        "/openapi.json": {"get": operation("This document", {200: content(dict[str, Any])}, [])},
+    }
+    bearer = {"type": "http", "scheme": "bearer"}
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "Rankvane", "version": __version__},
+        "paths": paths,
+        "components": {"schemas": components, "securitySchemes": {"apiKey": bearer, "operatorToken": bearer}},
+    }

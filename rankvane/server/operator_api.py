@@ -1,0 +1,70 @@
+"""The routes behind the operator token."""
+
+import time
+
+import msgspec
+from flask import Blueprint, Response, request
+
+from rankvane.contract.decoding import decode
+from rankvane.contract.messages import DEFAULT_SURFACE
+from rankvane.contract.operator import SurfaceList
+from rankvane.contract.settings import Settings, check_surface_name
+from rankvane.engine.catalog import REFRESH_S
+from rankvane.engine.reports import find_surface, report_query, report_status, report_surface
+from rankvane.errors import Refusal
+from rankvane.server.config import WorkerConfig, bears
+from rankvane.store.deployment import load_deployment, put_surface
+from rankvane.store.link import Link
+
+_REDIS_TIMEOUT_S = 1
+_SETTINGS = msgspec.json.Decoder(Settings)
+
+
+def json_response(answer: object, status: int = 200) -> Response:
+    return Response(msgspec.json.encode(answer), status, content_type="application/json")
+
+
+def operator_api(config: WorkerConfig) -> Blueprint:
+    api = Blueprint("api", __name__, url_prefix="/api")
+
+    def connect() -> Link:
+        return Link(config.redis_url, _REDIS_TIMEOUT_S)
+
+    @api.before_request
+    def authorise() -> None:
+        if not bears(request.headers.get("Authorization", "").encode(), config.operator_token.encode()):
+            raise Refusal(401, "unauthorized", "this route needs the operator token as `Authorization: Bearer`")
+
+    @api.get("/surfaces")
+    def list_surfaces() -> Response:
+        with connect() as link:
+            surfaces = load_deployment(link).surfaces.values()
+            return json_response(SurfaceList([report_surface(link, surface) for surface in surfaces]))
+
+    @api.get("/surfaces/<name>")
+    def get_surface(name: str) -> Response:
+        with connect() as link:
+            return json_response(report_surface(link, find_surface(load_deployment(link), name)))
+
+    @api.put("/surfaces/<name>")
+    def set_surface(name: str) -> Response:
+        check_surface_name(name)
+        settings = decode(_SETTINGS, request.get_data())
+        with connect() as link:
+            report = report_surface(link, put_surface(link, name, settings))
+        # By the time the caller hears back, every worker has had its look at the new settings.
+        time.sleep(2 * REFRESH_S)
+        return json_response(report)
+
+    @api.get("/queries")
+    def get_query() -> Response:
+        surface, query = request.args.get("surface") or DEFAULT_SURFACE, request.args.get("query", "")
+        with connect() as link:
+            return json_response(report_query(link, surface, query))
+
+    @api.get("/status")
+    def get_status() -> Response:
+        with connect() as link:
+            return json_response(report_status(link))
+
+    return api

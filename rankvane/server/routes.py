@@ -1,0 +1,81 @@
+"""Every route but the two hot ones."""
+
+import logging
+import time
+from collections.abc import Callable
+
+from flask import Flask, Response, g, request
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from werkzeug.exceptions import HTTPException, MethodNotAllowed
+
+from rankvane.errors import Refusal
+from rankvane.server.asgi import STATUS_HEADERS
+from rankvane.server.config import WorkerConfig
+from rankvane.server.metrics import Metrics, scrape
+from rankvane.server.openapi import openapi_document
+from rankvane.server.operator_api import json_response, operator_api
+from rankvane.store.link import StoreUnavailable
+
+log = logging.getLogger(__name__)
+
+
+def create_flask_app(config: WorkerConfig, metrics: Metrics, ready: Callable[[], bool]) -> Flask:
+    app = Flask("rankvane", static_folder=None)
+    app.register_blueprint(operator_api(config))
+
+    @app.get("/healthz")
+    def healthz() -> Response:
+        return json_response({"status": "ok"})
+
+    @app.get("/readyz")
+    def readyz() -> Response:
+        # Redis has no say in this: a degraded answer beats none.
+        if not ready():
+            raise Refusal(503, "draining", "this server is shutting down")
+        return json_response({"status": "ready"})
+
+    @app.get("/metrics", endpoint="metrics")
+    def prometheus() -> Response:
+        return Response(scrape(config.redis_url), content_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    @app.get("/openapi.json")
+    def openapi() -> Response:
+        return json_response(openapi_document())
+
+    @app.errorhandler(Exception)
+    def refuse(error: Exception) -> Response:
+        refusal = _as_refusal(error)
+        metrics.refused(_route(), refusal.code)
+        response = json_response(refusal.body(), refusal.status)
+        for name, value in STATUS_HEADERS.get(refusal.status, ()):
+            response.headers[name.decode()] = value.decode()
+        if isinstance(error, MethodNotAllowed):
+            response.allow.update(error.valid_methods or ())
+        return response
+
+    @app.before_request
+    def start_clock() -> None:
+        g.started = time.perf_counter()
+
+    @app.after_request
+    def measure(response: Response) -> Response:
+        metrics.answered(_route(), response.status_code, time.perf_counter() - g.started)
+        return response
+
+    return app
+
+
+def _route() -> str:
+    return request.blueprint or request.endpoint or "other"
+
+
+def _as_refusal(error: Exception) -> Refusal:
+    if isinstance(error, Refusal):
+        return error
+    if isinstance(error, StoreUnavailable):
+        return Refusal(503, "redis_unavailable", f"Redis is not answering: {error}")
+    if isinstance(error, HTTPException):
+        code = error.name.lower().replace(" ", "_")
+        return Refusal(error.code or 400, code, f"{error.name}: /openapi.json lists the routes")
+    log.error("A request failed", exc_info=error)
+    return Refusal(500, "internal_error", "the server's log has the cause")

@@ -1,0 +1,122 @@
+"""`rankvane serve`: Redis, the learner and gunicorn, from start to stop."""
+
+import logging
+import socket
+import sys
+import threading
+import time
+from contextlib import chdir
+from dataclasses import dataclass
+
+import httpx
+import msgspec
+
+from rankvane.errors import CommandError
+from rankvane.server.config import ENVIRONMENT_VARIABLE, WorkerConfig
+from rankvane.server.data_folder import DataFolder, read_if_present, write_privately
+from rankvane.server.listener import ORPHAN_WAIT_S, listen, url_of
+from rankvane.server.supervisor import Child, Supervisor
+from rankvane.store import private_redis
+from rankvane.store.deployment import check_redis
+from rankvane.store.link import Link, StoreUnavailable
+
+log = logging.getLogger(__name__)
+
+# Loading a large append-only file takes longer than this. Searches are then answered, degraded, meanwhile.
+_REDIS_WAIT_S = 3
+_PYTHON = sys.executable, "-P", "-m"
+# The arrays are small, and idle BLAS threads would spin on the cores that workers need.
+_ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+
+
+@dataclass
+class ServeOptions:
+    host: str
+    port: int
+    workers: int
+    folder: DataFolder
+    redis_url: str | None
+    redis_megabytes: int | None
+    learner: bool
+    operator_token: str | None
+    api_key: str | None
+
+
+def serve(options: ServeOptions, stop: threading.Event) -> None:
+    if options.redis_url and not options.operator_token:
+        raise CommandError("With --redis, set RANKVANE_OPERATOR_TOKEN, so that all replicas share one token.")
+    redis = None if options.redis_url else Child("Redis", private_redis.redis_command(options.redis_megabytes))
+    folder = options.folder
+    supervisor = Supervisor(folder)
+    with folder.owned(), chdir(folder.path):
+        wait_s = ORPHAN_WAIT_S if folder.processes_file.exists() else 0
+        supervisor.stop_leftovers()
+        try:
+            with listen(options.host, options.port, bool(options.api_key), wait_s) as listener:
+                _start(options, supervisor, redis, listener, stop)
+                while not stop.wait(0.1):
+                    supervisor.revive()
+                log.info("Draining")
+        finally:
+            supervisor.stop()
+
+
+def _start(
+    options: ServeOptions,
+    supervisor: Supervisor,
+    redis: Child | None,
+    listener: socket.socket,
+    stop: threading.Event,
+) -> None:
+    folder, url = options.folder, url_of(listener)
+    redis_url = options.redis_url or private_redis.URL_IN_DATA_FOLDER
+    if redis:
+        supervisor.start(redis)
+    _await_redis(redis_url, redis, folder)
+    if options.learner:
+        environment = {"RANKVANE_REDIS": redis_url, **_ONE_THREAD}
+        supervisor.start(Child("The learner", [*_PYTHON, "rankvane", "learner"], environment))
+
+    folder.reset_metrics()
+    token = options.operator_token or folder.operator_token()
+    config = WorkerConfig(listener.fileno(), options.workers, redis_url, token, options.api_key)
+    environment = {
+        ENVIRONMENT_VARIABLE: msgspec.json.encode(config).decode(),
+        "PROMETHEUS_MULTIPROC_DIR": str(folder.metrics),
+        **_ONE_THREAD,
+    }
+    gunicorn = Child("gunicorn", [*_PYTHON, "rankvane.server.gunicorn_app"], environment, [listener.fileno()])
+    write_privately(folder.address_file, url)
+    supervisor.start(gunicorn)
+    while not (stop.is_set() or _answers(url)):
+        if not gunicorn.running:
+            raise CommandError("gunicorn could not start. Its error is above.")
+    where = "from the environment" if options.operator_token else f"in {folder.token_file}"
+    print(
+        f"Rankvane is serving on {url} with {options.workers} workers. The operator token is {where}",
+        flush=True,
+    )
+
+
+def _await_redis(url: str, own: Child | None, folder: DataFolder) -> None:
+    deadline = time.monotonic() + _REDIS_WAIT_S
+    while True:
+        try:
+            with Link(url, timeout_s=1) as link:
+                return check_redis(link)
+        except StoreUnavailable as error:
+            if own and not own.running:
+                log_file = folder.path / private_redis.LOG_FILE
+                last_line = read_if_present(log_file).rpartition("\n")[2]
+                raise CommandError(f"Redis could not start. See {log_file}, which ends: {last_line}") from None
+            if time.monotonic() > deadline:
+                log.warning("Starting without Redis, so answers are degraded until it is there: %s", error)
+                return None
+            time.sleep(0.05)
+
+
+def _answers(url: str) -> bool:
+    try:
+        return httpx.get(f"{url}/readyz", timeout=0.5, trust_env=False).is_success
+    except httpx.TransportError:
+        return False

@@ -1,0 +1,82 @@
+"""A shard's books: what has been logged, how far the learner has come, and what it has learned overall."""
+
+from typing import NamedTuple
+
+import msgspec
+
+from rankvane.contract.operator import Backlog
+from rankvane.policies.counters.prior import Prior
+from rankvane.store.keys import ShardKeys
+from rankvane.store.link import Link, milliseconds
+from rankvane.store.log import decode_prior
+from rankvane.store.records import EntryId
+from rankvane.store.summary import Summary
+
+START = EntryId(0, 0)
+
+
+class Books(NamedTuple):
+    now_ms: int
+    learner: bool
+    """Whether one holds the lease."""
+    queries: int
+    # Workers write these three.
+    decisions: int
+    clicks: int
+    conversions: int
+    # The learner writes the rest.
+    turn: int
+    read: int
+    """How many decisions and rewards it has seen. It has seen all that were logged by `read_ms`."""
+    read_ms: int
+    counted_to: EntryId
+    settled_to: EntryId
+    settled: int
+    stored_prior: bytes | None
+    stored_summary: bytes | None
+
+    @property
+    def logged(self) -> int:
+        return self.decisions + self.clicks + self.conversions
+
+    def prior(self) -> Prior:
+        return decode_prior(self.stored_prior)
+
+    def summary(self) -> Summary:
+        return msgspec.msgpack.decode(self.stored_summary, type=Summary) if self.stored_summary else Summary()
+
+    def backlog(self) -> Backlog:
+        lag = self.logged - self.read
+        lag_s = max(self.now_ms - self.read_ms, 0) / 1000 if lag else 0.0
+        return Backlog(lag, lag_s, self.decisions - self.settled, self.learner)
+
+
+def read_books(link: Link, surface: str) -> Books:
+    keys = ShardKeys(surface)
+    time, leased, queries, flat = link.call(
+        ("TIME",), ("EXISTS", keys.lease), ("HLEN", keys.queries), ("HGETALL", keys.books)
+    )
+    fields = {name.decode(): value for name, value in zip(flat[::2], flat[1::2], strict=True)}
+
+    def number(name: str) -> int:
+        return int(fields.get(name, 0))
+
+    def cursor(name: str) -> EntryId:
+        return EntryId.parse(fields[name]) if name in fields else START
+
+    return Books(
+        now_ms=milliseconds(time),
+        learner=bool(leased),
+        queries=queries,
+        decisions=number("decisions"),
+        clicks=number("clicks"),
+        conversions=number("conversions"),
+        turn=number("turn"),
+        read=number("read"),
+        read_ms=number("read_ms"),
+        counted_to=cursor("counted_to"),
+        settled_to=cursor("settled_to"),
+        settled=number("settled"),
+        stored_prior=fields.get("prior"),
+        stored_summary=fields.get("summary"),
+    )

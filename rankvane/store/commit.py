@@ -1,0 +1,89 @@
+"""What the learner writes in a shard: gathered first, then applied together with its place in the log."""
+
+from collections.abc import Mapping, Sequence
+
+from rankvane.policies.counters.prior import Prior
+from rankvane.policies.counters.table import Table
+from rankvane.store.books import Books
+from rankvane.store.counters import pack_table
+from rankvane.store.ledger import Ledger, Logged
+from rankvane.store.link import Argument, script
+from rankvane.store.records import WEIGHTS_FIELD, EntryId, encode
+from rankvane.store.summary import Summary
+
+# Lua's `unpack` fails near 8,000 values. The number is even, so pairs stay together.
+_CHUNK = 2000
+
+
+class Commit:
+    def __init__(self, ledger: Ledger, books: Books) -> None:
+        self._ledger = ledger
+        self._keys = ledger.keys
+        self._books = books
+        self._arguments: list[Argument] = []
+
+    def __bool__(self) -> bool:
+        return bool(self._arguments)
+
+    def store_queries(self, table: Table) -> None:
+        keys, now = self._keys, str(self._books.now_ms)
+        fields: list[Argument] = []
+        once: list[Argument] = []
+        repeated: list[Argument] = []
+        for (key, searches), packed in zip(table.queries[["key", "searches"]].tolist(), pack_table(table), strict=True):
+            # A late reward does not bring a forgotten query back.
+            if searches:
+                name = b"%d" % key
+                fields += (name, packed)
+                (once if searches < 2 else repeated).extend((now, name))
+        self._write_each(("HSET", keys.queries), fields)
+        self._write_each(("ZADD", keys.once), once)
+        self._write_each(("ZADD", keys.repeated), repeated)
+        self._write_each(("ZREM", keys.once), repeated[1::2])
+
+    def forget_queries(self, index: str, query_keys: Sequence[bytes]) -> None:
+        self._write_each(("HDEL", self._keys.queries), query_keys)
+        self._write_each(("ZREM", index), query_keys)
+
+    def store_weights(self, weights: Mapping[EntryId, bytes]) -> None:
+        for entry, stored in weights.items():
+            self._write("HSET", f"{self._keys.rewards}{entry}", WEIGHTS_FIELD, stored)
+
+    def store_prior(self, prior: Prior) -> None:
+        self._write("HSET", self._keys.books, "prior", encode(prior))
+
+    def store_summary(self, summary: Summary) -> None:
+        self._write("HSET", self._keys.books, "summary", encode(summary))
+
+    def mark_counted(self, until: EntryId, rewards: Sequence[bytes]) -> None:
+        self._write("HSET", self._keys.books, "counted_to", str(until))
+        self._write_each(("ZREM", self._keys.pending), rewards)
+
+    def mark_read(self, records: int, at_ms: int) -> None:
+        self._write("HSET", self._keys.books, "read", records, "read_ms", at_ms)
+
+    def settle(self, entries: Sequence[Logged], conversion_window_ms: int) -> None:
+        keys, last = self._keys, entries[-1].id
+        if conversion_window_ms:
+            for entry in entries:
+                self._write("PEXPIREAT", f"{keys.rewards}{entry.id}", entry.id.ms + conversion_window_ms)
+        else:
+            self._write_each(("DEL",), [f"{keys.rewards}{entry.id}" for entry in entries])
+        # Expired tickets would go in time, but a full Redis needs the room now.
+        self._write_each(("DEL",), [f"{keys.tickets}{entry.id}" for entry in entries])
+        self._write("XTRIM", keys.log, "MINID", str(EntryId(last.ms, last.sequence + 1)))
+        self._write("HSET", keys.books, "settled_to", str(last))
+        self._write("HINCRBY", keys.books, "settled", sum(entry.decisions for entry in entries))
+
+    def apply(self) -> bool:
+        """False, with nothing written, if another learner has the lease or has committed meanwhile."""
+        keys = self._keys.lease, self._keys.books
+        command = script("commit", keys, self._ledger.learner, self._books.turn, *self._arguments)
+        return bool(self._ledger.link.call(command)[0])
+
+    def _write(self, *command: Argument) -> None:
+        self._arguments += (len(command), *command)
+
+    def _write_each(self, head: tuple[Argument, ...], items: Sequence[Argument]) -> None:
+        for at in range(0, len(items), _CHUNK):
+            self._write(*head, *items[at : at + _CHUNK])

@@ -1,0 +1,27 @@
+"""The name of every Redis key. The part in braces is the hash tag, so one script may touch a whole shard."""
+
+DEPLOYMENT = "rankvane:{meta}:deployment"
+"""Hash: `format`, `secret`, and a `revision` that changes with any surface."""
+SURFACES = "rankvane:{meta}:surfaces"
+"""Hash: a surface's name to its JSON."""
+
+
+class ShardKeys:
+    def __init__(self, surface: str, shard: int = 0) -> None:
+        prefix = f"rankvane:{{{surface}:{shard}}}:"
+        # Stream of entries, trimmed as they settle.
+        self.log = prefix + "log"
+        # With an entry's id: its tickets, which expire as its click window closes.
+        self.tickets = prefix + "tickets:"
+        # With an entry's id: a hash of its accepted rewards and its weights, kept while conversions may come.
+        self.rewards = prefix + "rewards:"
+        # Sorted set of accepted rewards that the counters have not taken yet.
+        self.pending = prefix + "pending"
+        # Hash of totals, cursors, the prior and the summary.
+        self.books = prefix + "books"
+        # Hash from a query's key to its counters.
+        self.queries = prefix + "queries"
+        # Sorted sets of query keys by when they were last searched: those searched once, and the rest.
+        self.once = prefix + "once"
+        self.repeated = prefix + "repeated"
+        self.lease = prefix + "lease"

@@ -1,0 +1,37 @@
+#!lua
+-- Accept each reward once, while its window is open. Returns for each: 0 closed, 1 accepted, 2 a repeat.
+local pending, books = KEYS[1], KEYS[2]
+local ticket_prefix, rewards_prefix = ARGV[1], ARGV[2]
+local conversion_window_ms = tonumber(ARGV[3])
+local showing_bytes = tonumber(ARGV[4])
+
+local time = redis.call('TIME')
+local now_ms = time[1] * 1000 + time[2] / 1000
+local outcomes = {}
+for at = 5, #ARGV, 5 do
+  local id, packed_id = ARGV[at], ARGV[at + 1] -- the entry, as text and as bytes that sort
+  local identity = ARGV[at + 2] -- decision, document and type; the last byte is zero for a click
+  local showing = ARGV[at + 3] -- query, position and cohort; empty if the tickets had expired
+  local value = ARGV[at + 4]
+  local rewards = rewards_prefix .. id
+  local is_click = string.byte(identity, -1) == 0
+
+  if showing == '' or redis.call('EXISTS', ticket_prefix .. id) == 0 then
+    -- Only a conversion can come now, and only on a clicked result, whose record says how it was shown.
+    local open = not is_click and now_ms <= string.match(id, '%d+') + conversion_window_ms
+    local click = open and redis.call('HGET', rewards, string.sub(identity, 1, -2) .. '\0')
+    showing = click and string.sub(click, 1, showing_bytes)
+  end
+
+  local outcome = 0
+  if showing then
+    outcome = 2
+    if redis.call('HSETNX', rewards, identity, showing .. value) == 1 then
+      outcome = 1
+      redis.call('ZADD', pending, 0, packed_id .. identity .. showing)
+      redis.call('HINCRBY', books, is_click and 'clicks' or 'conversions', 1)
+    end
+  end
+  outcomes[#outcomes + 1] = outcome
+end
+return outcomes

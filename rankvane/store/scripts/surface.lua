@@ -1,0 +1,12 @@
+#!lua flags=allow-oom
+-- Store a surface unless any has changed since it was read. An operator may need this when Redis is full.
+local deployment, surfaces = KEYS[1], KEYS[2]
+local read_revision, new_revision = ARGV[1], ARGV[2]
+local name, surface = ARGV[3], ARGV[4]
+
+if redis.call('HGET', deployment, 'revision') ~= read_revision then
+  return 0
+end
+redis.call('HSET', surfaces, name, surface)
+redis.call('HSET', deployment, 'revision', new_revision)
+return 1
