@@ -12,8 +12,9 @@ T = TypeVar("T")
 Body = bytes | msgspec.Raw
 
 _ITEMS = msgspec.json.Decoder(list[msgspec.Raw])
-_ARRAY = re.compile(rb"\s*\[")
 _ESCAPE = re.compile(rb"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE)
+
+is_array = re.compile(rb"\s*\[").match
 
 
 def decode(decoder: msgspec.json.Decoder[T], body: Body) -> T:
@@ -34,10 +35,8 @@ def decode(decoder: msgspec.json.Decoder[T], body: Body) -> T:
         raise Refusal(400, "invalid_json", f"the body is not valid JSON: {error}") from None
 
 
-def split_array(body: bytes) -> list[msgspec.Raw] | None:
-    """The undecoded items of a batch, or None if the body is not an array."""
-    if not _ARRAY.match(body):
-        return None
+def split_array(body: bytes) -> list[msgspec.Raw]:
+    """Its items, undecoded, so that a bad one spoils no other."""
     items = decode(_ITEMS, body)
     if len(items) > MAX_BATCH:
         raise invalid(f"the array has {len(items):,} items; the limit is {MAX_BATCH:,}")

@@ -1,31 +1,56 @@
-"""A worker's short memory of learned state."""
+"""A worker's short memory of what one surface has learned."""
 
 import time
+from collections.abc import Sequence
 
-from rankvane.engine.beliefs import Knowledge
+from rankvane.engine.beliefs import Beliefs, Knowledge, believe
 from rankvane.store.counters import Parts, split_query
 from rankvane.store.log import Log
+from rankvane.store.records import Listing
+from rankvane.store.surface import Surface
 
-FRESH_S = 0.25
-_MAX_BYTES = 32 << 20
+# Counters are `count_delay_s` old by design, so under steady traffic they may be up to half as old again.
+_FRESH_S = 0.25, 2.5
+# With gaps this long there is time to read Redis for every search.
+_QUIET_S = 0.1
+_RECORD_OVERHEAD_BYTES = 300
 
 
-class KnowledgeCache:
-    """Emptied whole when it is old or large, which is all the bookkeeping it needs."""
+class BeliefCache:
+    """Emptied whole when it is old, which is all the bookkeeping it needs."""
 
-    def __init__(self) -> None:
-        self._surfaces: dict[Log, dict[int, Parts]] = {}
-        self._expires = 0.0
-        self._bytes = 0
+    def __init__(self, surface: Surface, log: Log) -> None:
+        self._weights = surface.reward_weights
+        self._log = log
+        self._fresh_s = min(max(surface.count_delay_ms / 2000, _FRESH_S[0]), _FRESH_S[1])
+        self._used_at = 0.0
+        self.clear()
 
-    def read(self, log: Log, query_keys: set[int]) -> Knowledge:
+    def clear(self) -> None:
+        self._queries: dict[int, Parts] = {}
+        self._beliefs: dict[Listing, Beliefs] = {}
+        self._expires = time.monotonic() + self._fresh_s
+        self.size = 0
+        """In bytes, roughly."""
+
+    def beliefs(self, listings: Sequence[Listing]) -> list[Beliefs]:
         now = time.monotonic()
-        if now > self._expires or self._bytes > _MAX_BYTES:
-            self._surfaces, self._expires, self._bytes = {}, now + FRESH_S, 0
-        known = self._surfaces.setdefault(log, {})
-        missing = [key for key in query_keys if key not in known]
-        if missing:
-            for key, stored in zip(missing, log.read_queries(missing, with_prior=not known), strict=True):
-                parts = known[key] = split_query(stored)
-                self._bytes += len(parts[1]) + len(parts[2])
-        return Knowledge(log.prior, known)
+        if now > self._expires or now - self._used_at > _QUIET_S:
+            self.clear()
+        self._used_at = now
+        cached = self._beliefs
+        if missing := list({listing for listing in listings if listing not in cached}):
+            knowledge = self.knowledge({key for key, _, _ in missing})
+            for listing, beliefs in zip(missing, believe(missing, knowledge, self._weights), strict=True):
+                cached[listing] = beliefs
+                self.size += len(listing[2]) + len(beliefs.candidates) + _RECORD_OVERHEAD_BYTES
+        return [cached[listing] for listing in listings]
+
+    def knowledge(self, query_keys: set[int]) -> Knowledge:
+        known = self._queries
+        if missing := [key for key in query_keys if key not in known]:
+            for key, stored in zip(missing, self._log.read_queries(missing, with_prior=not known), strict=True):
+                query, documents, _ = split_query(stored)
+                known[key] = query, documents, b""
+                self.size += len(documents) + _RECORD_OVERHEAD_BYTES
+        return Knowledge(self._log.prior, known)

@@ -3,6 +3,7 @@
 import time
 from typing import NamedTuple
 
+from rankvane.engine.cache import BeliefCache
 from rankvane.engine.keyring import Keyring
 from rankvane.errors import Refusal
 from rankvane.store.breaker import BreakerLink
@@ -11,12 +12,14 @@ from rankvane.store.log import Log
 from rankvane.store.surface import Surface
 
 REFRESH_S = 0.1
+_MAX_CACHED_BYTES = 48 << 20
 
 
 class Served(NamedTuple):
     surface: Surface
     keyring: Keyring
     log: Log
+    cache: BeliefCache
 
 
 def unknown_surface(name: str) -> Refusal:
@@ -33,6 +36,10 @@ class Catalog:
 
     def refresh(self) -> None:
         """To be called every `REFRESH_S`."""
+        caches = [served.cache for served in self._served.values()]
+        if sum(cache.size for cache in caches) > _MAX_CACHED_BYTES:
+            for cache in caches:
+                cache.clear()
         asked = time.monotonic()
         vitals = read_vitals(self.link)
         # Taken before the round trip, so Redis's clock is never thought earlier than it is.
@@ -40,9 +47,11 @@ class Catalog:
         self.logging = vitals.logging
         if vitals.revision is None or vitals.revision != self._revision:
             secret, self._revision, surfaces = load_deployment(self.link)
-            self._served = {
-                name: Served(surface, Keyring(secret, name), Log(self.link, name)) for name, surface in surfaces.items()
-            }
+            self._served = {name: self._serve(surface, secret) for name, surface in surfaces.items()}
+
+    def _serve(self, surface: Surface, secret: bytes) -> Served:
+        log = Log(self.link, surface.name)
+        return Served(surface, Keyring(secret, surface.name), log, BeliefCache(surface, log))
 
     def find(self, name: str) -> Served | None:
         if self._revision is None:

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rankvane.arrays import Floats, Ints, Keys, text_keys
+from rankvane.arrays import Floats, Ints
 from rankvane.contract.page import Page, place_pins
-from rankvane.engine.beliefs import Beliefs, Knowledge, believe
+from rankvane.engine.beliefs import BELIEF, Beliefs
 from rankvane.engine.keyring import Keyring, normal_query
 from rankvane.engine.lift import cohort_of
-from rankvane.policies.base import Contest
+from rankvane.policies.base import Contest, Policy
 from rankvane.policies.draws import Draws
-from rankvane.store.records import Decision, Entry, Tickets
+from rankvane.store.records import Decision, Entry, Tickets, encode
 from rankvane.store.surface import Surface
 
 
@@ -22,8 +22,6 @@ class Decided(NamedTuple):
     decisions: list[Decision]
     orders: list[list[int]]
     """For each decision, the indexes of the candidates to show."""
-    documents: Keys
-    beliefs: Beliefs
     contest: Contest
 
 
@@ -42,11 +40,10 @@ def open_decision(page: Page, surface: Surface, keyring: Keyring, nonces: Random
     request_id = None if request.request_id is None else str(request.request_id)
     return Decision(
         query,
-        query_key,
-        page.ids,
+        (query_key, request.offset, encode(page.ids)),
+        len(page.ids),
         page.size,
         seed,
-        request.offset,
         user,
         session,
         cohort,
@@ -60,24 +57,31 @@ def open_decision(page: Page, surface: Surface, keyring: Keyring, nonces: Random
     )
 
 
-def decide(decisions: list[Decision], surface: Surface, knowledge: Knowledge, explore: bool = True) -> Decided:
-    sizes = [len(decision.ids) for decision in decisions]
-    width = max(sizes)
-    lists = [each.ids if len(each.ids) == width else each.ids + [""] * (width - len(each.ids)) for each in decisions]
-    documents = text_keys(chain.from_iterable(lists)).reshape(len(decisions), width)
-    beliefs = believe(decisions, documents, knowledge, surface.reward_weights)
-    draws = Draws(np.array([decision.seed for decision in decisions], np.uint64)[:, None], documents)
-    contest = Contest(beliefs.mean, beliefs.doubt, beliefs.experience, np.array(sizes)[:, None], draws)
-    policy = surface.settings.policy
+def decide(decisions: list[Decision], beliefs: Sequence[Beliefs], policy: Policy, explore: bool = True) -> Decided:
+    sizes = [decision.size for decision in decisions]
+    shape = len(decisions), max(sizes)
+    row_bytes = shape[1] * BELIEF.itemsize
+    grid = np.ndarray(shape, BELIEF, b"".join([each.candidates.ljust(row_bytes, b"\0") for each in beliefs]))
+    mean = grid["mean"].copy()
+    for row, decision in enumerate(decisions):
+        if decision.values:
+            mean[row, : decision.size] *= decision.values
+    contest = Contest(
+        mean,
+        grid["doubt"],
+        np.array([each.experience for each in beliefs], np.float32)[:, None],
+        sizes,
+        Draws(np.array([decision.seed for decision in decisions], np.uint64)[:, None], grid["document"]),
+    )
     scores = policy.scores(contest) if explore else policy.best_scores(contest)
-    return Decided(decisions, arrange(decisions, scores), documents, beliefs, contest)
+    return Decided(decisions, arrange(decisions, scores), contest)
 
 
 def arrange(decisions: Sequence[Decision], scores: Floats) -> list[list[int]]:
     """Sort by score, then apply the holdout, the pins and the page's size."""
     orders = []
     for decision, order in zip(decisions, (-scores).argsort(kind="stable").tolist(), strict=True):
-        size = len(decision.ids)
+        size = decision.size
         if decision.holdout:
             order = list(range(size))
         elif size < len(order):
@@ -89,12 +93,12 @@ def arrange(decisions: Sequence[Decision], scores: Floats) -> list[list[int]]:
 
 
 def log_records(decided: Decided, surface: Surface) -> tuple[Entry, Tickets]:
-    decisions, documents, contest = decided.decisions, decided.documents, decided.contest
+    decisions, documents, contest = decided.decisions, decided.contest.draws.documents, decided.contest
     shown_counts = [decision.shown_count for decision in decisions]
     shown: Ints = np.fromiter(chain.from_iterable(decided.orders), np.uint16)
     mean, doubt = contest.mean, contest.doubt
-    if sum([len(decision.ids) for decision in decisions]) < documents.size:
-        real = np.arange(documents.shape[1]) < contest.sizes
+    if sum(contest.sizes) < documents.size:
+        real = contest.real()
         mean, doubt = mean[real], doubt[real]
     entry = Entry(
         surface.settings.policy,
@@ -105,8 +109,8 @@ def log_records(decided: Decided, surface: Surface) -> tuple[Entry, Tickets]:
         contest.experience.tobytes(),
     )
     tickets = Tickets(
-        [decision.query_key for decision in decisions],
-        [decision.offset for decision in decisions],
+        [decision.listing[0] for decision in decisions],
+        [decision.listing[1] for decision in decisions],
         [decision.cohort for decision in decisions],
         shown_counts,
         documents[np.arange(len(decisions)).repeat(shown_counts), shown].tobytes(),

@@ -41,7 +41,7 @@ class Learner:
                 failing = True
             if not behind:
                 # Under load, longer pauses let more searches share each query's read and write.
-                stop.wait(min(max(6 * (time.monotonic() - started), _LEAST_PAUSE_S), _LONGEST_PAUSE_S))
+                stop.wait(min(max(20 * (time.monotonic() - started), _LEAST_PAUSE_S), _LONGEST_PAUSE_S))
         with suppress(StoreUnavailable):
             for name in self._deployment.surfaces:
                 Ledger(self._link, name, self._name).release_lease()

@@ -1,6 +1,7 @@
 """Fold logged decisions and rewards into learned state. The learner and the simulator both learn here."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from rankvane.policies.counters.prior import Prior
 from rankvane.policies.counters.table import Table
 from rankvane.policies.counters.tally import Candidates, Rewards, Showings, tally
 from rankvane.store.counters import unpack_table
-from rankvane.store.records import Decision, Entry, EntryId
+from rankvane.store.records import Decision, Entry, EntryId, unpack_ids
 from rankvane.store.summary import Summary
 from rankvane.store.surface import Surface
 
@@ -53,8 +54,8 @@ def learn(
     decisions = [decision for _, entry in entries for decision in entry.decisions]
     entry_sizes = np.array([len(entry.decisions) for _, entry in entries], int)
     times = np.array([entry_id.ms // 1000 for entry_id, _ in entries], int).repeat(entry_sizes)
-    offsets = np.array([decision.offset for decision in decisions], int)
-    query_keys = np.array([decision.query_key for decision in decisions], np.uint64)
+    offsets = np.array([decision.listing[1] for decision in decisions], int)
+    query_keys = np.array([decision.listing[0] for decision in decisions], np.uint64)
     distinct, owners = np.unique(np.concatenate([query_keys, rewards["query"]]), return_inverse=True)
     owners = owners[: len(decisions)]
     table = unpack_table(read_queries(distinct.tolist()))
@@ -69,20 +70,11 @@ def learn(
     table.queries["randomised"] += np.bincount(owners, weights * randomised, len(distinct))
     discounts = _discounts(entries, entry_sizes, weights)
 
-    sizes = np.array([len(decision.ids) for decision in decisions], int)
-    names = [name for decision in decisions for name in decision.ids]
-    candidates = Candidates(
-        owners.repeat(sizes),
-        text_keys(names) ^ query_keys.repeat(sizes),
-        names,
-        within_runs(sizes) + offsets.repeat(sizes),
-        times.repeat(sizes),
-        (sizes + offsets).repeat(sizes),
-    )
+    candidates, starts = _candidates(decisions, owners, times)
     counts = np.array([decision.shown_count for decision in decisions], int)
     shown = np.frombuffer(b"".join([entry.shown for _, entry in entries]), np.uint16)
     showings = Showings(
-        (sizes.cumsum() - sizes).repeat(counts) + shown,
+        starts.repeat(counts) + shown,
         within_runs(counts) + offsets.repeat(counts),
         weights.repeat(counts),
     )
@@ -99,6 +91,27 @@ def learn(
     cohorts = np.array([decision.cohort for decision in decisions], int)
     count_lift(summary, surface.lift_epoch, cohorts, rewards["cohort"][rewards["slot"] == 0].astype(int))
     return Learned(table, discounts)
+
+
+def _candidates(decisions: list[Decision], owners: Ints, times: Ints) -> tuple[Candidates, Ints]:
+    """The candidates of each distinct listing, and where among them each decision's own begin."""
+    latest = {decision.listing: index for index, decision in enumerate(decisions)}
+    chosen = sorted(latest.values())
+    listings = [decisions[index].listing for index in chosen]
+    names = list(chain.from_iterable([unpack_ids(packed) for _, _, packed in listings]))
+    sizes = np.array([decisions[index].size for index in chosen], int)
+    offsets = np.array([offset for _, offset, _ in listings], int)
+    candidates = Candidates(
+        owners[chosen].repeat(sizes),
+        text_keys(names) ^ np.array([key for key, _, _ in listings], np.uint64).repeat(sizes),
+        names,
+        within_runs(sizes) + offsets.repeat(sizes),
+        times[chosen].repeat(sizes),
+        (sizes + offsets).repeat(sizes),
+    )
+    starts = np.zeros(len(decisions), int)
+    starts[chosen] = sizes.cumsum() - sizes
+    return candidates, starts[[latest[decision.listing] for decision in decisions]]
 
 
 def _weigh(

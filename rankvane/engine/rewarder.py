@@ -1,5 +1,6 @@
 """Answer a batch of /click requests: one read of tickets and one script for each surface."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
@@ -14,6 +15,8 @@ from rankvane.engine.keyring import DecisionAddress, surface_of
 from rankvane.errors import Refusal, invalid
 from rankvane.store.link import StoreUnavailable
 from rankvane.store.log import Outcome, Reward
+
+log = logging.getLogger(__name__)
 
 _REQUEST = msgspec.json.Decoder(ClickRequest)
 _ACCEPTED = ClickAnswer("accepted")
@@ -48,6 +51,8 @@ class Rewarder:
                 self._accept(served, claims, answers)
         except StoreUnavailable:
             pass  # Whatever has no answer yet was not stored.
+        except Exception:
+            log.exception("Accepting rewards failed")
         return [answers.get(index, _NOT_STORED) for index in range(len(bodies))]
 
     def _check(self, request: ClickRequest, trusted: bool) -> tuple[Served, DecisionAddress]:
@@ -64,7 +69,7 @@ class Rewarder:
         return served, address
 
     def _accept(self, served: Served, claims: Claims, answers: dict[int, Answer]) -> None:
-        surface, _, shard = served
+        surface, shard = served.surface, served.log
         open_entries = shard.read_tickets(list({address.entry for _, address in claims.values()}))
         rewards = {}
         for index, (request, (entry, place)) in claims.items():

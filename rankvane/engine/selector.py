@@ -10,7 +10,6 @@ import msgspec
 from rankvane.contract.decoding import Body, decode
 from rankvane.contract.messages import SelectAnswer, SelectRequest
 from rankvane.contract.page import Page, lay_out
-from rankvane.engine.cache import KnowledgeCache
 from rankvane.engine.catalog import Catalog, unknown_surface
 from rankvane.engine.deciding import decide, log_records, open_decision
 from rankvane.engine.explaining import explain
@@ -31,7 +30,6 @@ class Selector:
         self._catalog = catalog
         self._on_logged = on_logged
         self._on_degraded = on_degraded
-        self._cache = KnowledgeCache()
         self._nonces = Random()
 
     def answer(self, bodies: Sequence[Body]) -> list[SelectAnswer | Refusal]:
@@ -70,20 +68,22 @@ class Selector:
             return [unknown_surface(name)] * len(pages)
         if learn and not catalog.logging:
             raise StoreFull
-        surface, keyring, shard = served
+        surface, keyring, shard, cache = served
+        policy = surface.settings.policy
         decisions = [open_decision(page, surface, keyring, self._nonces) for page in pages]
-        knowledge = self._cache.read(shard, {decision.query_key for decision in decisions})
-        decided = decide(decisions, surface, knowledge, explore=learn)
+        decided = decide(decisions, cache.beliefs([decision.listing for decision in decisions]), policy, explore=learn)
         ids: Sequence[str | None] = [None] * len(pages)
         if learn:
             entry, tickets = log_records(decided, surface)
             give_up_ms = catalog.redis_time_ms() + int(catalog.link.patience_s * 1000)
             ids = keyring.decision_ids(shard.append(entry, tickets, surface.click_window_ms, give_up_ms), len(pages))
             self._on_logged(name, len(pages))
-        answers = []
+        answers = [
+            SelectAnswer(decision_id, page.results(order), False)
+            for decision_id, page, order in zip(ids, pages, decided.orders, strict=True)
+        ]
         for row, page in enumerate(pages):
-            why = (
-                explain(page, decided, row, surface.settings.policy, knowledge.prior) if page.request.explain else None
-            )
-            answers.append(SelectAnswer(ids[row], page.results(decided.orders[row]), False, why))
+            if page.request.explain:
+                knowledge = cache.knowledge({decisions[row].query_key})
+                answers[row].explain = explain(page, decided, row, policy, knowledge)
         return answers

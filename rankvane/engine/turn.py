@@ -18,8 +18,8 @@ MAX_ONCE_QUERIES = 100_000
 MAX_REPEATED_QUERIES = 1_000_000
 ONCE_RETENTION_DAYS = 7
 # These bound a turn, and with it the learner's memory and the time for which a commit occupies Redis.
-_TURN_DECISIONS = 4000
-_TURN_BYTES = 2 << 20
+_TURN_DECISIONS = 12_000
+_TURN_BYTES = 6 << 20
 _TURN_REWARDS = 8000
 _TURN_FORGOTTEN = 2 * _TURN_DECISIONS
 _TURN_SETTLED_ENTRIES = 5000

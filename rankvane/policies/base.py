@@ -3,8 +3,9 @@
 from typing import ClassVar, NamedTuple
 
 import msgspec
+import numpy as np
 
-from rankvane.arrays import Floats, Ints
+from rankvane.arrays import Flags, Floats
 from rankvane.policies.draws import Draws
 
 
@@ -20,9 +21,12 @@ class Contest(NamedTuple):
     """The posterior's standard deviation as a share of its mean."""
     experience: Floats
     """One column: how many searches the beliefs rest on."""
-    sizes: Ints
-    """One column: how many candidates are real."""
+    sizes: list[int]
+    """How many candidates of each row are real."""
     draws: Draws
+
+    def real(self) -> Flags:
+        return np.arange(self.mean.shape[1]) < np.array(self.sizes)[:, None]
 
 
 class Policy(msgspec.Struct, tag_field="name", forbid_unknown_fields=True, frozen=True):

@@ -14,9 +14,9 @@ class EpsilonGreedy(Policy, tag="epsilon_greedy", frozen=True):
     epsilon: Annotated[float, Meta(ge=0, le=1)] = 0.05
 
     def scores(self, contest: Contest) -> Floats:
-        real = np.arange(contest.mean.shape[1]) < contest.sizes
+        real = contest.real()
         places = np.where(real, -contest.mean, np.inf).argsort(kind="stable").argsort() + 0.5
         chance = contest.draws.uniform()
         # Below epsilon, chance / epsilon is uniform again, so one draw gives both the toss and the place.
-        np.divide(chance * contest.sizes, self.epsilon, out=places, where=chance < self.epsilon)
+        np.divide(chance * real.sum(axis=1, keepdims=True), self.epsilon, out=places, where=chance < self.epsilon)
         return -places

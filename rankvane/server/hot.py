@@ -1,56 +1,145 @@
 """The two routes in the path of every search."""
 
+import asyncio
+import time
 from collections.abc import Sequence
+from typing import ClassVar
 
-from rankvane.contract.decoding import split_array
+import msgspec
+
+from rankvane.contract.decoding import Body, is_array, split_array
 from rankvane.engine.catalog import Catalog
 from rankvane.engine.rewarder import Rewarder
 from rankvane.engine.selector import Selector
 from rankvane.errors import Refusal
-from rankvane.server.batching import Batcher
+from rankvane.server.batching import Batcher, batches
 from rankvane.server.config import bears
+from rankvane.server.connection import Request, header_lines
 from rankvane.server.metrics import Metrics
 
-RequestHeaders = dict[bytes, bytes]
+STATUS_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 
-_NO_KEY = Refusal(401, "unauthorized", "/select needs the API key as `Authorization: Bearer`")
+_JSON = b"content-type: application/json\r\n"
 _OUTSIDE_MARKS = {b"origin", b"forwarded", b"x-forwarded-for", b"x-real-ip", b"via"}
+# `sendBeacon` always sends credentials, so a wildcard would not do. No cookie is ever read.
+_CROSS_ORIGIN = (
+    b"access-control-allow-origin: %b\r\n"
+    b"access-control-allow-credentials: true\r\n"
+    b"access-control-allow-methods: POST\r\n"
+    b"access-control-allow-headers: content-type\r\n"
+    b"access-control-max-age: 86400\r\n"
+    b"vary: origin\r\n"
+)
+_encode = msgspec.json.Encoder().encode
 
 
-class HotRoutes:
-    """Each route returns a status and an answer, which may be a refusal."""
+class Route:
+    """Takes one JSON object, which joins the batch of this turn of the loop, or an array of them."""
 
-    def __init__(self, catalog: Catalog, metrics: Metrics, api_key: str | None) -> None:
+    name: ClassVar[str]
+    success: ClassVar[int]
+
+    def __init__(self, metrics: Metrics, api_key: str | None) -> None:
         self._metrics = metrics
         self._api_key = api_key.encode() if api_key else None
-        self._selects = Batcher(Selector(catalog, metrics.logged, metrics.degraded).answer)
-        self._clicks = Batcher(Rewarder(catalog, metrics.accepted).answer)
+        self._batcher = Batcher(self._answer_singles)
+        self._tasks: set[asyncio.Task[None]] = set()
 
-    async def select(self, body: bytes, headers: RequestHeaders) -> tuple[int, object]:
-        if self._api_key and not bears(headers.get(b"authorization", b""), self._api_key):
-            return 401, _NO_KEY
-        items = split_array(body)
-        if items is None:
-            return 200, await self._selects.submit(body, len(body))
-        return 200, self._listed("select", await self._selects.submit_all(items, list(map(len, items))))
+    def answer(self, bodies: Sequence[Body], senders: Sequence[Request]) -> Sequence[object]:
+        raise NotImplementedError
 
-    async def click(self, body: bytes, headers: RequestHeaders) -> tuple[int, object]:
-        if self._api_key:
-            trusted = bears(headers.get(b"authorization", b""), self._api_key)
+    def headers(self, request: Request) -> bytes:
+        return _JSON
+
+    def handle(self, request: Request) -> None:
+        if request.fault:
+            self.refuse(request, request.fault)
+        elif request.method != b"POST":
+            self.refuse(request, Refusal(405, "method_not_allowed", f"/{self.name} takes only POST"))
+        elif is_array(request.body):
+            task = asyncio.create_task(self._answer_array(request))
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
         else:
-            # With no key the server is on loopback, but /click may well have been published through a proxy.
-            trusted = _OUTSIDE_MARKS.isdisjoint(headers)
-        items = split_array(body)
-        if items is None:
-            return 202, await self._clicks.submit((body, trusted), len(body))
-        answers = await self._clicks.submit_all([(item, trusted) for item in items], list(map(len, items)))
-        for answer in answers:
-            if isinstance(answer, Refusal) and answer.status == 503:
-                return 503, answer
-        return 200, self._listed("click", answers)
+            self._batcher.submit(request)
 
-    def _listed(self, route: str, answers: Sequence[object]) -> list[object]:
-        for answer in answers:
+    def refuse(self, request: Request, refusal: Refusal) -> None:
+        self._metrics.refused(self.name, refusal.code)
+        extra = {"Allow": "POST"} if refusal.status == 405 else STATUS_HEADERS.get(refusal.status, {})
+        self._respond([(request, refusal.body())], refusal.status, header_lines(extra.items()))
+
+    def _respond(self, answered: Sequence[tuple[Request, object]], status: int, extra: bytes = b"") -> None:
+        for request, answer in answered:
+            request.connection.respond(status, self.headers(request) + extra, _encode(answer))
+        now = time.monotonic()
+        self._metrics.answered(self.name, status, [now - request.arrived_at for request, _ in answered])
+
+    def _answer_singles(self, requests: list[Request]) -> None:
+        answered = []
+        for request, answer in zip(requests, self.answer([each.body for each in requests], requests), strict=True):
             if isinstance(answer, Refusal):
-                self._metrics.refused(route, answer.code)
-        return [answer.body() if isinstance(answer, Refusal) else answer for answer in answers]
+                self.refuse(request, answer)
+            else:
+                answered.append((request, answer))
+        self._respond(answered, self.success)
+
+    async def _answer_array(self, request: Request) -> None:
+        answers: list[object] = []
+        try:
+            items = split_array(request.body)
+            for batch in batches(list(map(len, items))):
+                answers += self.answer(items[batch], [request] * len(items[batch]))
+                # Other requests get their turn in between.
+                await asyncio.sleep(0)
+            refusals = [answer for answer in answers if isinstance(answer, Refusal)]
+            if unstored := [refusal for refusal in refusals if refusal.status == 503]:
+                return self.refuse(request, unstored[0])
+        except Refusal as refusal:
+            return self.refuse(request, refusal)
+        for refused in refusals:
+            self._metrics.refused(self.name, refused.code)
+        self._respond([(request, [each.body() if isinstance(each, Refusal) else each for each in answers])], 200)
+
+
+class SelectRoute(Route):
+    name, success = "select", 200
+
+    def __init__(self, catalog: Catalog, metrics: Metrics, api_key: str | None) -> None:
+        super().__init__(metrics, api_key)
+        self._selector = Selector(catalog, metrics.logged, metrics.degraded)
+
+    def handle(self, request: Request) -> None:
+        if self._api_key and not (request.fault or bears(request.headers.get(b"authorization", b""), self._api_key)):
+            self.refuse(request, Refusal(401, "unauthorized", "/select needs the API key as `Authorization: Bearer`"))
+        else:
+            super().handle(request)
+
+    def answer(self, bodies: Sequence[Body], senders: Sequence[Request]) -> Sequence[object]:
+        return self._selector.answer(bodies)
+
+
+class ClickRoute(Route):
+    name, success = "click", 202
+
+    def __init__(self, catalog: Catalog, metrics: Metrics, api_key: str | None) -> None:
+        super().__init__(metrics, api_key)
+        self._rewarder = Rewarder(catalog, metrics.accepted)
+
+    def handle(self, request: Request) -> None:
+        if request.method == b"OPTIONS":
+            self._respond([(request, {})], 200)
+        else:
+            super().handle(request)
+
+    def headers(self, request: Request) -> bytes:
+        origin = request.headers.get(b"origin")
+        return _JSON + _CROSS_ORIGIN % origin if origin else _JSON
+
+    def answer(self, bodies: Sequence[Body], senders: Sequence[Request]) -> Sequence[object]:
+        return self._rewarder.answer(list(zip(bodies, map(self._trusted, senders), strict=True)))
+
+    def _trusted(self, request: Request) -> bool:
+        if self._api_key:
+            return bears(request.headers.get(b"authorization", b""), self._api_key)
+        # With no key the server is on loopback, but /click may well have been published through a proxy.
+        return _OUTSIDE_MARKS.isdisjoint(request.headers)

@@ -1,7 +1,7 @@
 """Prometheus metrics. Every label is a fixed word or a name that the operator chose."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -53,9 +53,11 @@ class Metrics:
         self._decisions(DEFAULT_SURFACE)
         self._clicks(DEFAULT_SURFACE)
 
-    def answered(self, route: str, status: int, seconds: float) -> None:
-        self._requests(route, status).inc()
-        self._latency(route).observe(seconds)
+    def answered(self, route: str, status: int, durations_s: Sequence[float]) -> None:
+        self._requests(route, status).inc(len(durations_s))
+        observe = self._latency(route).observe
+        for duration_s in durations_s:
+            observe(duration_s)
 
     def refused(self, route: str, code: str) -> None:
         self._errors(route, code).inc()

@@ -9,14 +9,17 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
 from rankvane.errors import Refusal
-from rankvane.server.asgi import STATUS_HEADERS
 from rankvane.server.config import WorkerConfig
+from rankvane.server.hot import STATUS_HEADERS
 from rankvane.server.metrics import Metrics, scrape
 from rankvane.server.openapi import openapi_document
 from rankvane.server.operator_api import json_response, operator_api
 from rankvane.store.link import StoreUnavailable
 
 log = logging.getLogger(__name__)
+
+# In the WSGI environment: why the request could not be read whole, or None.
+FAULT = "rankvane.fault"
 
 
 def create_flask_app(config: WorkerConfig, metrics: Metrics, ready: Callable[[], bool]) -> Flask:
@@ -47,19 +50,20 @@ def create_flask_app(config: WorkerConfig, metrics: Metrics, ready: Callable[[],
         refusal = _as_refusal(error)
         metrics.refused(_route(), refusal.code)
         response = json_response(refusal.body(), refusal.status)
-        for name, value in STATUS_HEADERS.get(refusal.status, ()):
-            response.headers[name.decode()] = value.decode()
+        response.headers.update(STATUS_HEADERS.get(refusal.status, {}))
         if isinstance(error, MethodNotAllowed):
             response.allow.update(error.valid_methods or ())
         return response
 
     @app.before_request
-    def start_clock() -> None:
+    def begin() -> None:
         g.started = time.perf_counter()
+        if fault := request.environ[FAULT]:
+            raise Refusal(fault.status, fault.code, fault.message)
 
     @app.after_request
     def measure(response: Response) -> Response:
-        metrics.answered(_route(), response.status_code, time.perf_counter() - g.started)
+        metrics.answered(_route(), response.status_code, [time.perf_counter() - g.started])
         return response
 
     return app

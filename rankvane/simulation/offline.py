@@ -9,14 +9,14 @@ from rankvane.arrays import text_key
 from rankvane.contract.messages import SelectRequest
 from rankvane.contract.page import lay_out
 from rankvane.contract.settings import Settings
-from rankvane.engine.beliefs import Knowledge
+from rankvane.engine.beliefs import Knowledge, believe
 from rankvane.engine.deciding import decide, log_records, open_decision, showing_of
 from rankvane.engine.influence import RepeatCounter
 from rankvane.engine.keyring import Keyring
 from rankvane.engine.learning import Lesson, learn, refit_prior
 from rankvane.policies.counters.prior import Prior
 from rankvane.store.counters import pack_table, split_query
-from rankvane.store.records import REWARD, Entry, EntryId
+from rankvane.store.records import REWARD, Entry, EntryId, unpack_ids
 from rankvane.store.summary import Summary
 from rankvane.store.surface import Surface
 
@@ -40,7 +40,10 @@ class Offline:
         self._learn_until(round(now_s * 1000))
         decisions = [open_decision(lay_out(each), self.surface, self._keyring, self._random) for each in requests]
         known = {key: split_query(self.queries.get(key)) for key in {each.query_key for each in decisions}}
-        decided = decide(decisions, self.surface, Knowledge(self.prior, known), explore)
+        beliefs = believe(
+            [each.listing for each in decisions], Knowledge(self.prior, known), self.surface.reward_weights
+        )
+        decided = decide(decisions, beliefs, self.surface.settings.policy, explore)
         if explore:
             entry, self._tickets = log_records(decided, self.surface)
             self._logged += 1
@@ -50,7 +53,7 @@ class Offline:
     def reward(self, request: int, candidate: int, kind: str = "click") -> None:
         """Reward a shown candidate of the latest `select`."""
         entry_id, entry, rewards = self._waiting[-1]
-        document = text_key(entry.decisions[request].ids[candidate])
+        document = text_key(unpack_ids(entry.decisions[request].listing[2])[candidate])
         showing = showing_of(self._tickets, request, document)
         if showing is None:
             raise ValueError("that candidate was not shown")

@@ -2,16 +2,15 @@
 
 from collections.abc import Sequence
 
-import msgspec
 import numpy as np
 
 from rankvane.policies.counters.table import DOCUMENT, QUERY, Table
 from rankvane.store.packing import codec
+from rankvane.store.records import encode, unpack_ids
 
-_NAMES = msgspec.msgpack.Decoder(list[str])
 _COUNT_AT = slice(8, 12)
 _UNKNOWN_QUERY = np.array([(0, 0, 1, 0, 0, 0, 0)], QUERY).tobytes()
-_NO_NAMES = msgspec.msgpack.encode([])
+_NO_NAMES = encode([])
 
 Parts = tuple[bytes, bytes, bytes]
 
@@ -30,13 +29,13 @@ def unpack_table(stored: Sequence[bytes | None]) -> Table:
     return Table(
         np.frombuffer(bytearray().join([part[0] for part in parts]), QUERY),
         np.frombuffer(b"".join([part[1] for part in parts]), DOCUMENT),
-        [name for part in parts for name in _NAMES.decode(part[2])],
+        [name for part in parts for name in unpack_ids(part[2])],
     )
 
 
 def pack_table(table: Table) -> list[bytes]:
     queries, documents = table.queries.tobytes(), table.documents.tobytes()
-    compress, encode = codec.compress, msgspec.msgpack.encode
+    compress = codec.compress
     query_size, document_size = QUERY.itemsize, DOCUMENT.itemsize
     packed, start = [], 0
     for index, end in enumerate(table.queries["documents"].cumsum().tolist()):

@@ -26,15 +26,20 @@ class EntryId(NamedTuple):
         return f"{self.ms}-{self.sequence}"
 
 
+# A query's key, the page's offset and the packed ids of the candidates. The same one recurs again and again,
+# so workers and the learner each work on it once.
+Listing = tuple[int, int, bytes]
+
+
 class Decision(Struct, array_like=True, omit_defaults=True, gc=False):
     """One search, as it is decided and logged."""
 
     query: str
-    query_key: int
-    ids: list[str]
+    listing: Listing
+    size: int
+    """How many candidates there are."""
     shown_count: int
     seed: int
-    offset: int = 0
     user: bytes = b""
     """A keyed hash, as is `session`."""
     session: bytes = b""
@@ -48,6 +53,14 @@ class Decision(Struct, array_like=True, omit_defaults=True, gc=False):
     context: Features | None = None
     values: list[float] | None = None
     features: list[Features | None] | None = None
+
+    @property
+    def query_key(self) -> int:
+        return self.listing[0]
+
+    @property
+    def offset(self) -> int:
+        return self.listing[1]
 
 
 class Entry(Struct, array_like=True):
@@ -91,6 +104,7 @@ WEIGHTS_FIELD = "weights"
 
 _ENTRY = msgspec.msgpack.Decoder(Entry)
 encode = msgspec.msgpack.Encoder().encode
+unpack_ids = msgspec.msgpack.Decoder(list[str]).decode
 decode_tickets = msgspec.msgpack.Decoder(Tickets).decode
 
 
