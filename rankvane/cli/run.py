@@ -13,6 +13,7 @@ from rankvane.errors import CommandError
 from rankvane.logs import start_logging
 
 _MOST_DEFAULT_WORKERS = 8
+_LEARNER_NICENESS = 10
 
 
 def serve(
@@ -71,6 +72,8 @@ def learner(
     from rankvane.store.link import Link, StoreUnavailable
 
     start_logging()
+    # On a shared machine searches come first. The learner can wait, and gets more efficient as it does.
+    os.nice(_LEARNER_NICENESS)
     with Link(redis, REDIS_TIMEOUT_S) as link:
         with suppress(StoreUnavailable):
             check_redis(link)

@@ -17,8 +17,9 @@ log = logging.getLogger(__name__)
 REDIS_TIMEOUT_S = 5
 # Counters may take this share of `maxmemory`. The rest is for the log, which must never be crowded out.
 LEARNED_SHARE = 0.5
+_PAUSE_PER_WORK = 30
 _LEAST_PAUSE_S = 0.05
-_LONGEST_PAUSE_S = 0.4
+_LONGEST_PAUSE_S = 0.5
 
 
 class Learner:
@@ -31,7 +32,7 @@ class Learner:
     def run(self, stop: threading.Event) -> None:
         failing = False
         while not stop.is_set():
-            started, behind = time.monotonic(), False
+            started, behind = time.process_time(), False
             try:
                 behind = self.step()
                 failing = False
@@ -41,7 +42,7 @@ class Learner:
                 failing = True
             if not behind:
                 # Under load, longer pauses let more searches share each query's read and write.
-                stop.wait(min(max(20 * (time.monotonic() - started), _LEAST_PAUSE_S), _LONGEST_PAUSE_S))
+                stop.wait(min(max(_PAUSE_PER_WORK * (time.process_time() - started), _LEAST_PAUSE_S), _LONGEST_PAUSE_S))
         with suppress(StoreUnavailable):
             for name in self._deployment.surfaces:
                 Ledger(self._link, name, self._name).release_lease()

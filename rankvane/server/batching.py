@@ -18,10 +18,14 @@ class Batcher:
 
     def submit(self, request: Request) -> None:
         if not self._waiting:
-            self._loop.call_soon(self._flush)
+            self._loop.call_soon(self._flush, 1)
         self._waiting.append(request)
 
-    def _flush(self) -> None:
+    def _flush(self, seen: int) -> None:
+        # While requests keep turning up, one more look at the sockets is cheaper than another batch.
+        if seen < len(self._waiting) < _MAX_ITEMS:
+            self._loop.call_soon(self._flush, len(self._waiting))
+            return
         waiting, self._waiting = self._waiting, []
         for batch in batches([len(request.body) for request in waiting]):
             self._answer(waiting[batch])

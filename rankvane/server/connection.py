@@ -22,6 +22,7 @@ REQUEST_DEADLINE_S = 10
 KEEP_ALIVE_S = 75
 # Closing on a client that is still sending would hide the refusal from it.
 _LINGER_S = 2
+_ACCEPT_PAUSE_S = 0.0001
 _MAX_HEAD_BYTES = 64 * 1024
 _MAX_BUFFERED_BYTES = 16 * MAX_BODY_BYTES
 _STATUS_LINES = {status.value: f"HTTP/1.1 {status.value} {status.phrase}\r\n".encode() for status in HTTPStatus}
@@ -55,17 +56,23 @@ class Site:
         self.connections: dict[Connection, None] = {}
         self.buffered_bytes = 0
         self.draining = False
+        self._peak = 0
         self.tick()
 
     def tick(self) -> None:
         """To be called several times a second. One sweep is cheaper than a timer for each request."""
         self.now = time.monotonic()
+        self._peak = (self._peak + len(self.connections)) // 2
         self.date = formatdate(usegmt=True).encode()
         for connection in [each for each in self.connections if each.deadline < self.now]:
             connection.expire()
 
     def admit(self, connection: "Connection") -> None:
         self.connections[connection] = None
+        if len(self.connections) > self._peak:
+            # Without a pause, the first worker to wake takes a client's whole pool and the others stay idle.
+            self._peak = len(self.connections)
+            time.sleep(_ACCEPT_PAUSE_S)
         if len(self.connections) > self.max_connections:
             # The one nearest its deadline makes way, so silent connections cannot lock out working ones.
             victim = min(self.connections, key=lambda each: each.deadline)

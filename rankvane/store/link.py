@@ -71,11 +71,13 @@ class Link:
     def _exchange(self, commands: Sequence[Command], timeout_s: float) -> list[Any]:
         connection = self._connection
         replies, full = [], False
+        # Changing the socket's time-out costs two system calls, so it is done only for a real difference.
+        wait = {"timeout": timeout_s} if timeout_s < 0.9 * self._timeout_s else {}
         try:
             connection.send_packed_command([b"".join(map(_pack, commands))], check_health=False)
             for _ in commands:
                 try:
-                    replies.append(connection.read_response(timeout=timeout_s))
+                    replies.append(connection.read_response(**wait))
                 except OutOfMemoryError:
                     full = True
         except (RedisError, OSError) as error:

@@ -101,7 +101,10 @@ def _maximise(documents: Records, start: Floats, learn_bias: bool) -> Floats:
     bounds = list(_BOUNDS)
     if not learn_bias:
         bounds[:BAND_COUNT] = [(step, step) for step in start[:BAND_COUNT]]
-    return minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 60, "ftol": 1e-10}).x
+    best: Floats = minimize(
+        cost, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 60, "ftol": 1e-8}
+    ).x
+    return best
 
 
 def _humbled_strengths(documents: Records, prior: Prior) -> tuple[float, ...]:

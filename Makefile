@@ -1,0 +1,49 @@
+PYTHON ?= python3
+BIN := .venv/bin
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+
+# Installs a program with the system's package manager: its name in Debian and Ubuntu, then elsewhere.
+define install
+	if command -v apt-get >/dev/null; then $(SUDO) apt-get update -qq && $(SUDO) apt-get install -y -qq $(1); \
+	elif command -v brew >/dev/null; then brew install $(2); \
+	elif command -v dnf >/dev/null; then $(SUDO) dnf install -y $(2); \
+	elif command -v apk >/dev/null; then $(SUDO) apk add $(2); \
+	elif command -v pacman >/dev/null; then $(SUDO) pacman -S --noconfirm $(2); \
+	else echo "Install $(2) with your package manager, then run make again." >&2; exit 1; fi
+endef
+
+.PHONY: run test lint bench redis wrk
+
+run: .venv/.run redis
+	exec $(BIN)/rankvane serve $(ARGS)
+
+test: .venv/.dev redis
+	$(BIN)/pytest -q $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.bench redis wrk
+	$(BIN)/python -m loadtest $(ARGS)
+
+redis:
+	@command -v redis-server >/dev/null || command -v valkey-server >/dev/null || { $(call install,redis-server,redis); }
+
+wrk:
+	@command -v wrk >/dev/null || { $(call install,wrk,wrk); }
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Rankvane needs Python 3.11+: make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || { $(call install,python3-venv,python3); }
+	$(PYTHON) -m venv .venv
+
+.venv/.run: setup.cfg | $(BIN)/pip
+	$(BIN)/pip install -q -e .
+	@touch $@
+
+.venv/.dev .venv/.bench: .venv/.%: setup.cfg | $(BIN)/pip
+	$(BIN)/pip install -q -e '.[$*]'
+	@touch $@ .venv/.run

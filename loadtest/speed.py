@@ -1,0 +1,91 @@
+"""/select against the baselines: throughput, and latency on one connection and at a fixed rate."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from statistics import median
+from typing import Any
+
+from loadtest.load import Load, offer, zipf_searches
+from loadtest.results import Result
+from loadtest.rivals import textbook_view, vowpal_wabbit, vowpal_wabbit_asgi
+from loadtest.servers import Server
+
+WINDOW_S = 5
+SECONDS = 6 * WINDOW_S
+RANKVANE, TEXTBOOK = "Rankvane", "textbook view"
+VOWPAL, VOWPAL_ASGI = "Vowpal Wabbit, same worker", "Vowpal Wabbit, gunicorn's ASGI worker"
+
+Starter = Callable[[], AbstractContextManager[str]]
+
+
+@contextmanager
+def watched_rankvane(statuses: list[Any], **settings: object) -> Iterator[str]:
+    """Adds the server's status to `statuses` once a window."""
+    done = threading.Event()
+    with Server() as server:
+        server.configure(click_window_s=WINDOW_S, **settings)
+
+        def watch() -> None:
+            while not done.wait(WINDOW_S - 0.1):
+                statuses.append(server.read("status"))
+
+        watcher = threading.Thread(target=watch)
+        watcher.start()
+        try:
+            yield server.url
+        finally:
+            done.set()
+            watcher.join()
+
+
+def alternate(starters: dict[str, Starter], rounds: int, bodies: list[bytes], **load: Any) -> dict[str, list[Load]]:
+    """Servers take turns, each alone on the machine and freshly started."""
+    loads = defaultdict(list)
+    for _ in range(rounds):
+        for name, start in starters.items():
+            with start() as url:
+                loads[name].append(offer(url, bodies, SECONDS, **load))
+    return loads
+
+
+def rates(loads: dict[str, list[Load]]) -> tuple[dict[str, float], list[Result]]:
+    medians = {name: median(load.rate for load in runs) for name, runs in loads.items()}
+    runs = {name: ", ".join(f"{load.rate:,.0f}" for load in each) for name, each in loads.items()}
+    return medians, [Result(f"searches a second: {name}", f"{medians[name]:,.0f} ({runs[name]})") for name in loads]
+
+
+def keeping_up(statuses: list[Any], loads: list[Load]) -> list[Result]:
+    lag_s, most_open = (max(status[field] for status in statuses) for field in ("lag_s", "open"))
+    windows_open = most_open / (max(load.rate for load in loads) * WINDOW_S)
+    failed = sum(load.degraded + load.refused + load.broken for load in loads)
+    return [
+        Result("highest learner lag", f"{lag_s:.1f} s", "flat: under a window", lag_s < WINDOW_S),
+        Result("most open decisions", f"{windows_open:.2f} windows of traffic", "flat: under 2", windows_open < 2),
+        Result("degraded, refused or broken", f"{failed:,} of {sum(load.searches for load in loads):,}"),
+    ]
+
+
+def run(rounds: int) -> list[Result]:
+    bodies = zipf_searches()
+    statuses: list[Any] = []
+    both: dict[str, Starter] = {RANKVANE: lambda: watched_rankvane(statuses), TEXTBOOK: textbook_view}
+    closed = alternate(both | {VOWPAL: vowpal_wabbit, VOWPAL_ASGI: vowpal_wabbit_asgi}, rounds, bodies)
+    rate, results = rates(closed)
+    for name, target in (TEXTBOOK, 7), (VOWPAL, 1.5), (VOWPAL_ASGI, 1.5):
+        ratio = rate[RANKVANE] / rate[name]
+        results.append(Result(f"against {name}", f"{ratio:.2f}x", f"at least {target}x", ratio >= target))
+    results += keeping_up(statuses, closed[RANKVANE])
+
+    half = median((load.searches + load.clicks) / load.seconds for load in closed[TEXTBOOK]) / 2
+    for what, field, load in (
+        ("median on one connection", "search_median_ms", {"connections": 1}),
+        (f"p99 at {half:,.0f} requests a second", "p99_ms", {"rate": half}),
+    ):
+        ours, theirs = (
+            median(getattr(each, field) for each in runs) for runs in alternate(both, rounds, bodies, **load).values()
+        )
+        measured = f"{ours:.3f} ms against {theirs:.3f} ms: {ours / theirs:.2f}x"
+        results.append(Result(what, measured, "at most 0.5x the textbook view", ours <= theirs / 2))
+    return results

@@ -1,0 +1,100 @@
+import itertools
+
+import pytest
+from hypothesis import settings
+
+from loadtest.servers import Server, plain_redis, wait_for
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+_numbers = itertools.count()
+
+
+class Frontend:
+    """A search frontend with a surface of its own."""
+
+    def __init__(self, server, **settings):
+        self.server = server
+        self.name = f"surface-{next(_numbers)}"
+        self.configure(**settings)
+
+    def configure(self, **settings):
+        self.server.configure(self.name, **{"count_delay_s": 0, "holdout": 0, **settings})
+
+    def post(self, **request):
+        return self.server.http.post("/select", json={"surface": self.name, **request})
+
+    def select(self, candidates=("a", "b", "c"), **request):
+        return self.post(candidates=list(candidates), **request).raise_for_status().json()
+
+    def select_many(self, requests):
+        batch = [{"surface": self.name, **request} for request in requests]
+        return self.server.http.post("/select", json=batch).raise_for_status().json()
+
+    def click(self, answer, document, headers=None, **request):
+        body = {"decision_id": answer["decision_id"], "document": document, **request}
+        return self.server.http.post("/click", json=body, headers=headers)
+
+    def click_many(self, answers, document, **request):
+        clicks = [
+            {"decision_id": answer["decision_id"], "document": document, **request}
+            for answer in answers
+            if document in answer["results"]
+        ]
+        return self.server.http.post("/click", json=clicks).raise_for_status().json()
+
+    def backlog(self):
+        return self.server.read("status")["surfaces"][self.name]
+
+    def await_read(self):
+        wait_for(lambda: self.backlog()["lag"] == 0, "the learner")
+
+    def await_settled(self):
+        wait_for(lambda: self.backlog()["open"] == self.backlog()["lag"] == 0, "settling")
+
+    def counters(self, query=""):
+        self.await_read()
+        return self.server.read("queries", surface=self.name, query=query)["documents"]
+
+    def report(self):
+        return self.server.read(f"surfaces/{self.name}")
+
+    def await_best(self, document, candidates, **request):
+        wait_for(
+            lambda: self.select(candidates, learn=False, **request)["results"][0] == document, f"{document} on top"
+        )
+
+
+@pytest.fixture(scope="session")
+def server():
+    with Server() as running:
+        yield running
+        assert "Traceback" not in running.log_file.read_text()
+
+
+@pytest.fixture
+def own_server():
+    with Server() as running:
+        yield running
+
+
+@pytest.fixture
+def frontend_with(server):
+    return lambda **settings: Frontend(server, **settings)
+
+
+@pytest.fixture
+def frontend(frontend_with):
+    return frontend_with()
+
+
+@pytest.fixture
+def shadow(frontend_with):
+    return frontend_with(policy={"name": "incoming"})
+
+
+@pytest.fixture
+def redis_url():
+    with plain_redis() as url:
+        yield url

@@ -1,0 +1,93 @@
+import re
+import socket
+from contextlib import ExitStack
+
+import pytest
+
+from loadtest.servers import Server, wait_for
+
+BODY = b'{"candidates": ["a"]}'
+
+
+def request(extra=b"", body=BODY, path=b"/select"):
+    return b"POST %b HTTP/1.1\r\nHost: x\r\n%bContent-Length: %d\r\n\r\n%b" % (path, extra, len(body), body)
+
+
+def connect(server):
+    return socket.create_connection(("127.0.0.1", server.http.base_url.port), timeout=30)
+
+
+def exchange(server, *parts):
+    with connect(server) as client:
+        for part in parts:
+            client.sendall(part)
+        client.shutdown(socket.SHUT_WR)
+        return client.makefile("rb").read()
+
+
+def statuses(raw):
+    return [int(code) for code in re.findall(rb"HTTP/1.1 (\d+)", raw)]
+
+
+def test_pipelined_requests_are_answered_in_order(server):
+    mixed = (
+        request() + b"GET /healthz HTTP/1.1\r\n\r\n" + request(body=b"[]") + request(body=b"{") + request(path=b"/x")
+    )
+    assert statuses(exchange(server, mixed * 300)) == [200, 200, 200, 400, 404] * 300
+
+
+def test_a_request_may_arrive_a_byte_at_a_time(server):
+    assert statuses(exchange(server, *[bytes([byte]) for byte in request()])) == [200]
+
+
+def test_an_offer_of_http2_is_declined_and_the_body_still_read(server):
+    offer = b"Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AAMAAABk\r\n"
+    assert exchange(server, request(offer) + request()).count(b'"results":["a"]') == 2
+
+
+def test_expect_continue_is_answered_before_the_body(server):
+    with connect(server) as client:
+        client.sendall(request(b"Expect: 100-continue\r\n").removesuffix(BODY))
+        assert statuses(client.recv(100)) == [100]
+        client.sendall(BODY)
+        assert statuses(client.recv(1000)) == [200]
+
+
+@pytest.mark.parametrize(
+    ("raw", "status"),
+    [
+        (b"\x16\x03\x01 not http\r\n\r\n", 400),
+        (request(b"Transfer-Encoding: chunked\r\n"), 400),
+        (request(b"Content-Length: 2\r\n"), 400),
+        (b"POST /select HTTP/1.1\r\nContent-Length: 99999999999\r\n\r\n", 413),
+        (b"GET /healthz HTTP/1.1\r\nCookie: " + b"x" * 400_000, 431),
+        (b"GET /select HTTP/1.1\r\n\r\n", 405),
+        (b"CONNECT localhost:1 HTTP/1.1\r\n\r\n", 405),
+        (b"GET /api/queries?query=%ff HTTP/1.1\r\n\r\n", 401),
+    ],
+    ids=range(8),
+)
+def test_broken_http_gets_a_json_error(server, raw, status):
+    answer = exchange(server, raw)
+    assert statuses(answer) == [status] and b'{"error":{"code":' in answer
+
+
+def test_head_gets_no_body(server):
+    assert exchange(server, b"HEAD /healthz HTTP/1.0\r\n\r\n").endswith(b"connection: close\r\n\r\n")
+
+
+def test_silent_and_trickling_connections_are_closed(server):
+    with connect(server) as silent, connect(server) as in_head, connect(server) as in_body:
+        in_head.sendall(request()[:20])
+        in_body.sendall(request()[:-5])
+        assert statuses(in_body.makefile("rb").read()) == [408]
+        assert silent.recv(1) == in_head.recv(1) == b""
+
+
+def test_a_crowd_of_silent_connections_cannot_lock_out_a_search():
+    server = Server("--workers", "1")
+    server.command = ["bash", "-c", 'ulimit -n 128 && exec "$@"', "-", *server.command]
+    with server, ExitStack() as stack:
+        crowd = [stack.enter_context(connect(server)) for _ in range(200)]
+        assert wait_for(lambda: server.http.post("/select", content=BODY), "an answer").status_code == 200
+        assert crowd[0].recv(1) == b""

@@ -1,0 +1,126 @@
+"""The learner's turns, taken by hand on a real Redis."""
+
+import json
+import time
+
+import pytest
+
+from loadtest.load import search
+from rankvane.contract.settings import Settings
+from rankvane.engine import turn
+from rankvane.engine.catalog import Catalog
+from rankvane.engine.influence import RepeatCounter
+from rankvane.engine.learner import Learner
+from rankvane.engine.reports import report_query
+from rankvane.engine.selector import Selector
+from rankvane.errors import CommandError
+from rankvane.policies.thompson import Thompson
+from rankvane.store import keys
+from rankvane.store.books import read_books
+from rankvane.store.breaker import BreakerLink
+from rankvane.store.commit import Commit
+from rankvane.store.deployment import load_deployment, put_surface
+from rankvane.store.ledger import Ledger
+from rankvane.store.link import Link
+
+
+@pytest.fixture
+def link(redis_url):
+    with Link(redis_url, 10) as opened:
+        put_surface(opened, "default", Settings(Thompson(), count_delay_s=0, click_window_s=0.001))
+        yield opened
+
+
+@pytest.fixture
+def select(redis_url, link):
+    def fail(cause, count):
+        raise AssertionError(cause)
+
+    selector = Selector(Catalog(BreakerLink(redis_url)), lambda surface, count: None, fail)
+    return lambda requests: selector.answer([json.dumps(request).encode() for request in requests])
+
+
+def catch_up(learner):
+    time.sleep(0.005)
+    while learner.step():
+        pass
+
+
+def documents(link, query):
+    return report_query(link, "default", f"query{query}").documents
+
+
+def test_a_second_learner_stands_by_and_a_stale_commit_writes_nothing(link, select):
+    first, second = Ledger(link, "default", "first"), Ledger(link, "default", "second")
+    surface, repeats = load_deployment(link).surfaces["default"], RepeatCounter()
+    select([search(0)])
+    assert first.hold_lease()
+    stale = Commit(first, read_books(link, "default"))
+    stale.mark_read(999, 0)
+    turn.take_turn(second, surface, repeats)
+    assert documents(link, 0) == {}
+
+    first.release_lease()
+    turn.take_turn(second, surface, repeats)
+    assert not stale.apply()
+    second.release_lease()
+    assert not stale.apply()
+    assert read_books(link, "default").read == 1
+    assert {each.impressions for each in documents(link, 0).values()} == {1}
+
+
+def test_a_backlog_larger_than_a_turn_is_counted_whole(link, select):
+    for start in range(0, 15_000, 250):
+        select([search(query % 9000) for query in range(start, start + 250)])
+    catch_up(Learner(link))
+    books = read_books(link, "default")
+    assert (books.summary().searches, books.queries, books.backlog().open, books.backlog().lag) == (15_000, 9000, 0, 0)
+
+
+def test_queries_seen_once_do_not_pile_up_or_push_out_the_rest(link, select, monkeypatch):
+    monkeypatch.setattr(turn, "MAX_ONCE_QUERIES", 100)
+    learner = Learner(link)
+    select([search(0)] * 2)
+    for start in range(1, 1000, 50):
+        select([search(query) for query in range(start, start + 50)])
+        catch_up(learner)
+    assert read_books(link, "default").queries <= 1 + 100 + 50
+    assert documents(link, 0) and documents(link, 1000) and not documents(link, 1)
+
+
+def test_idle_queries_and_absent_documents_are_forgotten_after_the_retention(link, select):
+    put_surface(link, "default", Settings(Thompson(), count_delay_s=0, retention_days=1 / 86_400))
+    learner = Learner(link)
+    select([search(0), search(1)] * 2)
+    for _ in range(8):
+        select([search(0) | {"candidates": ["new"]}])
+        catch_up(learner)
+        time.sleep(0.4)
+    assert (list(documents(link, 0)), documents(link, 1)) == (["new"], {})
+
+
+def test_churning_candidates_leave_a_bounded_query_that_keeps_its_regulars(link, select):
+    learner = Learner(link)
+    for turn_number in range(30):
+        select([{"query": "query0", "candidates": ["regular", f"{turn_number}-{each}"]} for each in range(20)])
+        catch_up(learner)
+    kept = documents(link, 0)
+    assert (len(kept), kept["regular"].impressions) == (128, 600)
+
+
+def test_counters_never_take_more_than_half_of_redis(link, select):
+    learner = Learner(link)
+    for start in range(0, 10_000, 250):
+        select([search(query) for query in range(start, start + 250)])
+    catch_up(learner)
+    ledger = Ledger(link, "default", "")
+    limit = ledger.learned_bytes() + 1_000_000
+    link.one("CONFIG", "SET", "maxmemory", limit)
+    catch_up(learner)
+    assert 0.35 * limit < ledger.learned_bytes() < 0.6 * limit
+
+
+def test_state_from_a_later_release_is_refused(link):
+    link.one("HSET", keys.DEPLOYMENT, "format", 99)
+    with pytest.raises(CommandError, match="Upgrade"):
+        load_deployment(link)

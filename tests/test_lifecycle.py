@@ -1,0 +1,103 @@
+import signal
+import socket
+import stat
+import subprocess
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from loadtest.servers import RANKVANE, Server, clean_environment, plain_redis, wait_for
+from tests.conftest import Frontend
+from tests.test_http import connect, request, statuses
+
+
+def family(server):
+    return psutil.Process(server.process.pid).children(recursive=True)
+
+
+def ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def refusal(folder, *options, **environment):
+    command = [*RANKVANE, "serve", "--port", "0", "--data-dir", str(folder), *options]
+    done = subprocess.run(command, env=clean_environment(environment), capture_output=True, text=True, timeout=60)
+    [line] = done.stderr.splitlines()
+    assert done.returncode == 1
+    return line
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_drains_requests_and_stops_everything(own_server, number):
+    wait_for(lambda: len(own_server.workers()) == 2, "both workers")
+    children = family(own_server)
+    with connect(own_server) as in_flight:
+        in_flight.sendall(request())
+        in_flight.recv(1000)
+        in_flight.sendall(request()[:-5])
+        own_server.process.send_signal(number)
+        wait_for(lambda: socket.socket().connect_ex(in_flight.getpeername()), "the port to close")
+        in_flight.sendall(request()[-5:])
+        answer = in_flight.makefile("rb").read()
+    assert statuses(answer) == [200] and b'"degraded":false' in answer
+    assert own_server.process.wait(30) == 0
+    assert len(children) == 5 and all(map(ended, children))
+
+
+@pytest.mark.parametrize("victims", ["everything", "the supervisor", "the supervisor and gunicorn"])
+def test_the_same_command_starts_again_after_kill_9(own_server, victims):
+    frontend, token, children = Frontend(own_server), own_server.token, family(own_server)
+    answer = frontend.select()
+    others = {"everything": children, "the supervisor": []}.get(victims, [own_server.child("gunicorn_app")])
+    for process in own_server.process, *others:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+    own_server.process.wait()
+    own_server.start()
+    assert own_server.token == token and all(map(ended, children))
+    assert wait_for(lambda: frontend.click(answer, "a"), "an answer").status_code == 202
+    assert frontend.counters()["a"] == {"impressions": 1, "clicks": 1}
+
+
+def test_a_killed_gunicorn_is_replaced(own_server):
+    workers = own_server.workers()
+    own_server.child("gunicorn_app").kill()
+    wait_for(lambda: all(map(ended, workers)), "the orphans to leave")
+    assert own_server.http.post("/select", json={"candidates": [1]}).json()["decision_id"]
+
+
+def test_defaults_are_private(server):
+    for file in "operator-token", "redis.sock", ".":
+        assert stat.S_IMODE((server.folder / file).stat().st_mode) & 0o077 == 0
+    listening = {
+        each.laddr.ip
+        for process in family(server)
+        for each in process.net_connections("tcp")
+        if each.status == psutil.CONN_LISTEN
+    }
+    assert listening == {"127.0.0.1"}
+    assert server.token not in server.log_file.read_text()
+
+
+def test_a_long_data_folder_and_kubernetes_variables_do_no_harm(tmp_path):
+    server = Server(folder=tmp_path / ("d \u00e9" * 50), environment={"RANKVANE_PORT": "tcp://10.0.0.1:8400"})
+    with server:
+        assert server.http.post("/select", json={"candidates": [1]}).json()["decision_id"]
+        command = [*RANKVANE, "status", "--data-dir", str(server.folder)]
+        assert server.url in subprocess.check_output(command, env=server.environment, text=True)
+
+
+def test_each_obstacle_gets_one_line_that_says_what_to_do(server, tmp_path):
+    assert "--port" in refusal(tmp_path, "--port", str(server.http.base_url.port))
+    assert "in use by another" in refusal(server.folder)
+    assert "Install" in refusal(tmp_path, PATH=str(tmp_path))
+    assert "RANKVANE_API_KEY" in refusal(tmp_path, "--host", "0.0.0.0")
+    assert "RANKVANE_OPERATOR_TOKEN" in refusal(tmp_path, "--redis", "unix:///nowhere")
+    assert "not valid" in refusal(tmp_path, "--redis", "localhost", RANKVANE_OPERATOR_TOKEN="t")
+    assert "--data-dir" in refusal(server.folder / "operator-token" / "below")
+    with plain_redis("--maxmemory-policy", "allkeys-lru") as url:
+        assert "noeviction" in refusal(tmp_path, "--redis", url, RANKVANE_OPERATOR_TOKEN="t")
