@@ -25,7 +25,7 @@ def watched_rankvane(statuses: list[Any], **settings: object) -> Iterator[str]:
     """Adds the server's status to `statuses` once a window."""
     done = threading.Event()
     with Server() as server:
-        server.configure(click_window_s=WINDOW_S, **settings)
+        server.configure("default", click_window_s=WINDOW_S, **settings)
 
         def watch() -> None:
             while not done.wait(WINDOW_S - 0.1):

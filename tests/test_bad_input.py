@@ -35,8 +35,8 @@ BAD_SELECTS = {
     "pins collide": (body(candidates=["a", "b"], pinned={"a": 1, "b": 1}), "pinned"),
     "pin at zero": (body(pinned={"a": 0}), "pinned"),
     "deep nesting": (b"[" * 200_000, "nested too deeply"),
-    "invalid UTF-8": (b'{"candidates": ["\xff"]}', "Unicode"),
-    "half an emoji": (body(query="cut \ud83d"), "Unicode"),
+    "invalid UTF-8": (b'{"candidates": ["\xff"]}', "UTF-8"),
+    "half an emoji": (body(query="cut \ud83d"), "UTF-8"),
     "too many items": (b"[" + b"{}," * 1000 + b"{}]", "1,000"),
 }
 

@@ -20,7 +20,7 @@ class InformedBandit:
 
     def rank(self, queries: Ints, now_s: float) -> Ints:
         shape = self._shape[queries]
-        scores = gamma_quantile(shape / self._rate[queries], shape**-0.5, 0.4 * boldness(self._searches[queries]))
+        scores = gamma_quantile(shape / self._rate[queries], shape**-0.5, 0.17 * boldness(self._searches[queries]))
         return (-scores).argsort()[:, : len(self._bias)]
 
     def observe(self, queries: Ints, orders: Ints, clicks: Flags) -> None:

@@ -14,7 +14,7 @@ from rankvane.policies.thompson import Thompson
 DAY_S = 86_400
 DEFAULT_COUNT_DELAY_S = 30
 # Names end up in Redis keys, URLs, decision ids and metric labels, so they are plain.
-_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
+_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$(?!\n)"
 
 Name = Annotated[str, Meta(pattern=_NAME)]
 Weight = Annotated[float, Meta(ge=0, le=1e6)]

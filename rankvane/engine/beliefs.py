@@ -45,7 +45,9 @@ def believe(listings: Sequence[Listing], knowledge: Knowledge, weights: Sequence
     queries = np.frombuffer(b"".join([known[key][0] for key in query_keys]), QUERY)
 
     ranks = np.arange(width) + np.array([offset for _, offset, _ in listings])[:, None]
-    exposure, events = exposure_of(prior, counters), counters["events"]
+    # What a single person did moves nothing, however often they did it, until a second has searched too.
+    witnessed = (queries["people"] + queries["anonymous"] > 1)[:, None]
+    exposure, events = exposure_of(prior, counters) * witnessed, counters["events"] * witnessed[..., None]
     clicked = attraction(prior, ranks, queries["level"][:, None], exposure, events[..., 0])
     beliefs["mean"], beliefs["doubt"] = reward(prior, weights, clicked, exposure, events)
     packed, size = beliefs.tobytes(), BELIEF.itemsize

@@ -4,15 +4,20 @@ A search's weight depends on how often its sender has searched before and never 
 discount biases no rate. It applies to the search's showings and rewards alike.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from rankvane.arrays import Floats, Ints, Keys, within_runs
+from rankvane.arrays import Floats, Ints, Keys, Records, text_keys, within_runs
+from rankvane.store.records import Decision
+from rankvane.store.summary import Summary
 
 # Searches that count in full whatever the crowd does: for one query, and for a whole surface.
 QUERY_ALLOWANCE = 1
 SURFACE_ALLOWANCE = 20
 # The crowd's habit is measured as if this many one-time searchers were in it, so nobody sets their own.
-_IMAGINED_PEOPLE = 20
+_IMAGINED_PEOPLE = 5
+_NOBODY = bytes(8)
 _SLOT_BITS = 21
 
 
@@ -57,8 +62,41 @@ class RepeatCounter:
         return seen
 
 
-def repeat_weights(seen: Ints, least: int, searches: Floats | float, people: Floats | int) -> Floats:
-    """1 up to about twice what the average person does. After that, all the rest add up to as much again."""
-    habit = (searches + _IMAGINED_PEOPLE) / (people + _IMAGINED_PEOPLE)
-    weights: Floats = np.minimum(np.maximum(2 * habit - 1, least) / np.maximum(seen, 1), 1) ** 2
+def weigh(
+    decisions: Sequence[Decision],
+    offsets: Ints,
+    owners: Ints,
+    queries: Records,
+    surface: str,
+    summary: Summary,
+    repeats: RepeatCounter,
+) -> Floats:
+    """Each decision's weight. Also records the crowd's habits, in `queries[owners]` and in the summary."""
+    users = np.frombuffer(b"".join([decision.user or _NOBODY for decision in decisions]), np.uint64)
+    sessions = np.frombuffer(b"".join([decision.session or _NOBODY for decision in decisions]), np.uint64)
+    on_page = repeats.count_people(users, sessions, queries["key"][owners] + offsets.astype(np.uint64))
+    on_surface = repeats.count_people(users, sessions, text_keys([surface]))
+    weights = np.minimum(
+        _weights(on_page, QUERY_ALLOWANCE, queries["repetition"][owners], queries["people"][owners]),
+        _weights(on_surface, SURFACE_ALLOWANCE, summary.repetition, summary.people),
+    )
+    first_page = offsets == 0
+    queries["anonymous"] += np.bincount(owners, on_page == 0, len(queries))
+    queries["people"] += np.bincount(owners, first_page & (on_page == 1), len(queries))
+    queries["repetition"] += np.bincount(owners, first_page * _log_growth(on_page), len(queries))
+    summary.people += int((on_surface == 1).sum())
+    summary.repetition += float(_log_growth(on_surface).sum())
+    return weights.astype(np.float32)
+
+
+def _log_growth(seen: Ints) -> Floats:
+    growth: Floats = np.log(np.maximum(seen, 1) / np.maximum(seen - 1, 1))
+    return growth
+
+
+def _weights(seen: Ints, least: int, repetition: Floats | float, people: Floats | int) -> Floats:
+    """1 up to about twice what a typical person does. After that, all the rest add up to as much again."""
+    # A geometric mean, which one robot barely moves.
+    typical = np.exp(np.minimum(repetition / (people + _IMAGINED_PEOPLE), np.log1p(people)))
+    weights: Floats = np.minimum(np.maximum(2 * typical - 1, least) / np.maximum(seen, 1), 1) ** 2
     return weights

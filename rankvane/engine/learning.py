@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rankvane.arrays import Floats, Ints, Keys, Records, text_keys, within_runs
+from rankvane.arrays import Floats, Ints, Records, text_keys, within_runs
 from rankvane.contract.settings import DAY_S
-from rankvane.engine.influence import QUERY_ALLOWANCE, SURFACE_ALLOWANCE, RepeatCounter, repeat_weights
+from rankvane.engine.influence import RepeatCounter, weigh
 from rankvane.engine.lift import count_lift
 from rankvane.policies.counters.fitting import fit_prior
 from rankvane.policies.counters.posterior import query_levels
@@ -22,8 +22,8 @@ from rankvane.store.surface import Surface
 
 PRIOR_SAMPLE_QUERIES = 3000
 _REFIT_GROWTH = 1.25
+_REFIT_LEAST = 200, 50, 5
 _REFIT_EVERY_MS = 300_000
-_NOBODY = bytes(8)
 
 
 class Lesson(NamedTuple):
@@ -63,7 +63,7 @@ def learn(
 
     if decisions:
         repeats.age(int(times[-1]) // DAY_S)
-    weights = _weigh(decisions, query_keys + offsets.astype(np.uint64), owners, table, surface, summary, repeats)
+    weights = weigh(decisions, offsets, owners, table.queries, surface.name, summary, repeats)
     randomised = np.array([entry.policy.randomised for _, entry in entries], bool).repeat(entry_sizes)
     randomised &= np.array([not decision.holdout for decision in decisions], bool)
     table.queries["searches"] += np.bincount(owners, weights, len(distinct))
@@ -86,10 +86,12 @@ def learn(
 
     summary.searches += len(decisions)
     summary.weighted += float(weights.sum())
-    summary.rewards += len(rewards)
+    clicks = rewards[rewards["slot"] == 0]
+    summary.clicks += len(clicks)
+    summary.conversions += len(rewards) - len(clicks)
     summary.deepest_position = int((showings.positions + 1).max(initial=summary.deepest_position))
     cohorts = np.array([decision.cohort for decision in decisions], int)
-    count_lift(summary, surface.lift_epoch, cohorts, rewards["cohort"][rewards["slot"] == 0].astype(int))
+    count_lift(summary, surface.lift_epoch, cohorts, clicks["cohort"].astype(int))
     return Learned(table, discounts)
 
 
@@ -114,32 +116,6 @@ def _candidates(decisions: list[Decision], owners: Ints, times: Ints) -> tuple[C
     return candidates, starts[[latest[decision.listing] for decision in decisions]]
 
 
-def _weigh(
-    decisions: list[Decision],
-    pages: Keys,
-    owners: Ints,
-    table: Table,
-    surface: Surface,
-    summary: Summary,
-    repeats: RepeatCounter,
-) -> Floats:
-    """Each decision's weight. Also records the crowd's habit, in the table and in the summary."""
-    users = np.frombuffer(b"".join([decision.user or _NOBODY for decision in decisions]), np.uint64)
-    sessions = np.frombuffer(b"".join([decision.session or _NOBODY for decision in decisions]), np.uint64)
-    queries = table.queries
-    on_page = repeats.count_people(users, sessions, pages)
-    on_surface = repeats.count_people(users, sessions, text_keys([surface.name]))
-    weights = np.minimum(
-        repeat_weights(on_page, QUERY_ALLOWANCE, queries["named"][owners], queries["people"][owners]),
-        repeat_weights(on_surface, SURFACE_ALLOWANCE, summary.named, summary.people),
-    )
-    queries["named"] += np.bincount(owners, weights * (on_page > 0), len(queries))
-    queries["people"] += np.bincount(owners, weights * (on_page == 1), len(queries))
-    summary.named += float(weights[on_surface > 0].sum())
-    summary.people += int((on_surface == 1).sum())
-    return weights.astype(np.float32)
-
-
 def _discounts(entries: Sequence[tuple[EntryId, Entry]], sizes: Ints, weights: Floats) -> dict[EntryId, bytes]:
     ends = sizes.cumsum()
     discounted = np.unique(ends.searchsorted(np.flatnonzero(weights < 1), "right")).tolist()
@@ -155,12 +131,14 @@ def _reward_weights(rewards: Records, discounts: Mapping[EntryId, bytes]) -> Flo
     return weights
 
 
-def refit_prior(prior: Prior, summary: Summary, now_ms: int, sample_queries: Callable[[int], Sequence[bytes]]) -> Prior:
-    """Fit the prior again if the evidence has grown by a quarter, or at all in five minutes."""
-    evidence = summary.searches + summary.rewards
-    grown = evidence >= _REFIT_GROWTH * summary.fitted_evidence + 50
-    aged = evidence > summary.fitted_evidence and now_ms - summary.fitted_at_ms > _REFIT_EVERY_MS
-    if not (grown or aged):
-        return prior
-    summary.fitted_evidence, summary.fitted_at_ms = evidence, now_ms
+def refit_prior(
+    prior: Prior, summary: Summary, now_ms: int, sample_queries: Callable[[int], Sequence[bytes]]
+) -> Prior | None:
+    """A new fit if searches, clicks or conversions have grown by a quarter, or at all in five minutes."""
+    pairs = zip(summary.evidence, summary.fitted_evidence, _REFIT_LEAST, strict=True)
+    grown = any(now >= _REFIT_GROWTH * then + least for now, then, least in pairs)
+    aged = summary.evidence != summary.fitted_evidence and now_ms - summary.fitted_at_ms > _REFIT_EVERY_MS
+    if not (grown or (aged and summary.fitted_at_ms)):
+        return None
+    summary.fitted_evidence, summary.fitted_at_ms = summary.evidence, now_ms
     return fit_prior(unpack_table(sample_queries(PRIOR_SAMPLE_QUERIES)), prior)

@@ -12,6 +12,7 @@ from rankvane.store.books import Books, read_books
 from rankvane.store.commit import Commit
 from rankvane.store.ledger import Ledger, Logged
 from rankvane.store.records import REWARD, Entry, EntryId, unpack_entry
+from rankvane.store.summary import Summary
 from rankvane.store.surface import Surface
 
 MAX_ONCE_QUERIES = 100_000
@@ -43,10 +44,17 @@ def take_turn(ledger: Ledger, surface: Surface, repeats: RepeatCounter, keep_sha
     # Forgetting is written first, so a query that is both stale and searched again is kept.
     if entries or idle_for_long or keep_share < 1:
         _forget(ledger, books, surface, commit, keep_share)
-    counted = books.read
+    summary = books.summary()
+    # The sample comes from Redis, so a fit takes in what earlier turns committed.
+    refitted = refit_prior(books.prior(), summary, books.now_ms, ledger.sample_queries)
+    if refitted:
+        commit.store_prior(refitted)
     if entries or rewards:
-        counted = _count(ledger, books, surface, repeats, commit, entries, rewards)
+        _count(ledger, books, summary, surface, repeats, commit, entries, rewards)
         commit.mark_counted(counted_to, rewards)
+    if refitted or entries or rewards:
+        commit.store_summary(summary)
+    counted = sum(summary.evidence)
     closed, more_closed = ([], False) if more_rewards else _closed_entries(ledger, books, counted_to)
     if closed:
         commit.settle(closed, surface.conversion_window_ms)
@@ -72,25 +80,19 @@ def _due_entries(ledger: Ledger, books: Books, surface: Surface) -> tuple[list[t
 def _count(
     ledger: Ledger,
     books: Books,
+    summary: Summary,
     surface: Surface,
     repeats: RepeatCounter,
     commit: Commit,
     entries: list[tuple[EntryId, Entry]],
     packed_rewards: list[bytes],
-) -> int:
-    """Returns how many decisions and rewards have been counted in all."""
+) -> None:
     rewards = np.frombuffer(b"".join(packed_rewards), REWARD)
     earlier = [EntryId(*entry) for entry in set(rewards[["ms", "sequence"]].tolist()) if entry <= books.counted_to]
-    prior, summary = books.prior(), books.summary()
-    refitted = refit_prior(prior, summary, books.now_ms, ledger.sample_queries)
-    if refitted is not prior:
-        commit.store_prior(refitted)
     lesson = Lesson(entries, rewards, ledger.read_weights(earlier))
-    table, weights = learn(lesson, surface, refitted, summary, repeats, ledger.read_queries)
+    table, weights = learn(lesson, surface, books.prior(), summary, repeats, ledger.read_queries)
     commit.store_queries(table)
     commit.store_weights(weights)
-    commit.store_summary(summary)
-    return summary.searches + summary.rewards
 
 
 def _closed_entries(ledger: Ledger, books: Books, counted_to: EntryId) -> tuple[list[Logged], bool]:

@@ -19,8 +19,8 @@ class Thompson(Policy, tag="thompson", frozen=True):
     """
 
     model: Literal["counters"] = "counters"
-    exploration: Annotated[float, Meta(ge=0, le=1)] = 0.06
-    optimism: Annotated[float, Meta(ge=0, le=1)] = 0.25
+    exploration: Annotated[float, Meta(ge=0, le=1)] = 0.04
+    optimism: Annotated[float, Meta(ge=0, le=1)] = 0.12
 
     def scores(self, contest: Contest) -> Floats:
         bold = boldness(contest.experience) + _LEAST_BOLDNESS

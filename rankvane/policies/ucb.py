@@ -17,7 +17,7 @@ class Ucb(Policy, tag="ucb", frozen=True):
     randomised: ClassVar[bool] = False
 
     model: Literal["counters"] = "counters"
-    optimism: Annotated[float, Meta(ge=0, le=1)] = 0.3
+    optimism: Annotated[float, Meta(ge=0, le=1)] = 0.17
 
     def scores(self, contest: Contest) -> Floats:
         return gamma_quantile(contest.mean, contest.doubt, self.optimism * boldness(contest.experience))

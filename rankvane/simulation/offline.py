@@ -69,7 +69,7 @@ class Offline:
         lesson = Lesson([(entry_id, entry) for entry_id, entry, _ in due], rewards, {})
         table, _ = learn(lesson, self.surface, self.prior, self.summary, self._repeats, self._read)
         self.queries.update(zip(table.queries["key"].tolist(), pack_table(table), strict=True))
-        self.prior = refit_prior(self.prior, self.summary, now_ms, self._sample)
+        self.prior = refit_prior(self.prior, self.summary, now_ms, self._sample) or self.prior
 
     def _read(self, keys: list[int]) -> list[bytes | None]:
         return [self.queries.get(key) for key in keys]

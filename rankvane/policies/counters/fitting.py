@@ -19,15 +19,18 @@ from rankvane.policies.counters.table import Table
 # first value and then its steps, so that "the mean only falls" is a plain bound.
 _SPLITS = [BAND_COUNT, BAND_COUNT + KNOT_COUNT]
 _STEPS = KNOT_COUNT - 1
+_LEAST_FALL = 0.01
 _BOUNDS = [
     *[(0.0, 0.0), *[(-2.0, 1.0)] * (BAND_COUNT - 1)],
-    *[(-12.0, 0.0), *[(-1.5, -0.01)] * _STEPS],
+    *[(-12.0, 0.0), *[(-1.5, -_LEAST_FALL)] * _STEPS],
     *[(-1.0, 3.5), *[(-0.5, 0.3)] * _STEPS],
 ]
 
 # How many clicks the default rate of conversions per click is worth.
 _PER_CLICK_STRENGTH = 10.0
-_LEAST_STRENGTH = 0.4
+_LEAST_STRENGTH = 0.7
+# Means are taken this many standard errors high.
+_HOPE = 1.5
 
 
 def _precision(size: int, first: float, together: float, apart: float) -> Floats:
@@ -53,7 +56,7 @@ def fit_prior(table: Table, start: Prior) -> Prior:
         steps = _maximise(documents, steps, learn_bias=False)
     bias, means, strengths = (tuple(np.exp(curve).tolist()) for curve in _as_curves(steps))
     fitted = Prior(bias, means, strengths)
-    return Prior(bias, means, _humbled_strengths(documents, fitted), _events_per_click(documents, fitted))
+    return Prior(bias, *_allow_for_doubt(documents, fitted), _events_per_click(documents, fitted))
 
 
 def _as_steps(prior: Prior) -> Floats:
@@ -75,7 +78,8 @@ def _maximise(documents: Records, start: Floats, learn_bias: bool) -> Floats:
 
     def by_knot(values: Floats, where: slice | Ints = slice(None)) -> Floats:
         by_rank = np.bincount(ranks[where], values, RANK_COUNT).astype(float)
-        return by_rank @ KNOT_WEIGHTS
+        totals: Floats = by_rank @ KNOT_WEIGHTS
+        return totals
 
     def cost(steps: Floats) -> tuple[float, Floats]:
         log_bias, log_means, log_strengths = _as_curves(steps)
@@ -107,8 +111,8 @@ def _maximise(documents: Records, start: Floats, learn_bias: bool) -> Floats:
     return best
 
 
-def _humbled_strengths(documents: Records, prior: Prior) -> tuple[float, ...]:
-    """Weaken the prior by the doubt about its own mean, so that ranks that were never shown do get tried."""
+def _allow_for_doubt(documents: Records, prior: Prior) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    """Raise the means and weaken the strengths where the sample says little, so that such ranks do get tried."""
     ranks = np.minimum(documents["rank"], RANK_COUNT - 1)
     strength, expected = (
         prior.strength_by_rank[ranks],
@@ -119,7 +123,10 @@ def _humbled_strengths(documents: Records, prior: Prior) -> tuple[float, ...]:
     to_ranks = KNOT_WEIGHTS @ to_knots
     covariance = np.linalg.inv(_MEANS_PRECISION + (to_ranks.T * information) @ to_ranks)
     variance = np.diag(to_knots @ covariance @ to_knots.T)
-    return tuple(np.maximum(1 / (1 / np.array(prior.strengths) + variance), _LEAST_STRENGTH).tolist())
+    least_fall = _LEAST_FALL * np.arange(KNOT_COUNT)
+    hopeful = np.minimum.accumulate(np.log(prior.means) + _HOPE * np.sqrt(variance) + least_fall) - least_fall
+    strengths = np.maximum(1 / (1 / np.array(prior.strengths) + variance), _LEAST_STRENGTH)
+    return tuple(np.exp(hopeful).tolist()), tuple(strengths.tolist())
 
 
 def _events_per_click(documents: Records, prior: Prior) -> tuple[float, ...]:

@@ -18,8 +18,9 @@ QUERY = np.dtype(
         ("level", "<f4"),  # its click rates against those of a typical query
         ("searches", "<f8"),  # weighted
         ("randomised", "<f8"),  # the part of `searches` that a randomised policy answered
-        ("named", "<f8"),  # the part of `searches` that had a user or a session
-        ("people", "<f8"),  # how many different people made those
+        ("anonymous", "<f8"),  # the part of `searches` that had neither user nor session
+        ("people", "<f8"),  # how many different people made the rest
+        ("repetition", "<f8"),  # the sum over those people of the logarithm of their searches
     ]
 )
 DOCUMENT = np.dtype(
