@@ -33,18 +33,24 @@ def _per_decision(make: Callable[[int], dict[str, object]], connections: int) ->
 
 def _per_query(make: Callable[[int], dict[str, object]], queries: int, searches: int) -> float:
     rng = random.Random(0)
+
+    def search_and_click(start: int) -> None:
+        answers = server.http.post("/select", json=[make(query) for query in range(start, start + 1000)]).json()
+        clicks = [
+            {"decision_id": answer["decision_id"], "document": rng.choice(answer["results"])}
+            for answer in answers
+            if rng.random() < 0.5
+        ]
+        server.http.post("/click", json=clicks)
+
     with Server() as server:
         server.configure(count_delay_s=0, click_window_s=1)
+        # Redis allocates some things once, for each command's first use. They belong to no query.
+        search_and_click(queries)
+        server.await_settled()
         before = _used(server)
-        for _ in range(searches):
-            for start in range(0, queries, 1000):
-                answers = server.http.post("/select", json=[make(query) for query in range(start, start + 1000)]).json()
-                clicks = [
-                    {"decision_id": answer["decision_id"], "document": rng.choice(answer["results"])}
-                    for answer in answers
-                    if rng.random() < 0.5
-                ]
-                server.http.post("/click", json=clicks)
+        for start in list(range(0, queries, 1000)) * searches:
+            search_and_click(start)
         server.await_settled()
         return (_used(server) - before) / queries
 
@@ -76,7 +82,7 @@ def run(rounds: int) -> list[Result]:
             ("open decision, 64 connections", _per_decision(make, 64)),
             ("open decision, 1 connection", _per_decision(make, 1)),
             ("query searched twice", _per_query(make, 20_000, 2)),
-            ("query searched 100 times", _per_query(make, 2000, 100)),
+            ("query searched 100 times", _per_query(make, 4000, 100)),
         ):
             results.append(Result(f"{what}, {ids}", f"{size:,.0f} bytes", "under 1 KB", size < _LIMIT_BYTES))
     return results + _million_queries()

@@ -30,7 +30,7 @@ _BOUNDS = [
 _PER_CLICK_STRENGTH = 10.0
 _LEAST_STRENGTH = 0.7
 # Means are taken this many standard errors high.
-_HOPE = 1.5
+_HOPE = 2
 
 
 def _precision(size: int, first: float, together: float, apart: float) -> Floats:
