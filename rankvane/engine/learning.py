@@ -21,7 +21,7 @@ from rankvane.store.summary import Summary
 from rankvane.store.surface import Surface
 
 PRIOR_SAMPLE_QUERIES = 3000
-_REFIT_GROWTH = 1.25
+_REFIT_GROWTH = 1.5
 _REFIT_LEAST = 200, 50, 5
 _REFIT_EVERY_MS = 300_000
 
@@ -134,7 +134,7 @@ def _reward_weights(rewards: Records, discounts: Mapping[EntryId, bytes]) -> Flo
 def refit_prior(
     prior: Prior, summary: Summary, now_ms: int, sample_queries: Callable[[int], Sequence[bytes]]
 ) -> Prior | None:
-    """A new fit if searches, clicks or conversions have grown by a quarter, or at all in five minutes."""
+    """A new fit if searches, clicks or conversions have grown by half, or at all in five minutes."""
     pairs = zip(summary.evidence, summary.fitted_evidence, _REFIT_LEAST, strict=True)
     grown = any(now >= _REFIT_GROWTH * then + least for now, then, least in pairs)
     aged = summary.evidence != summary.fitted_evidence and now_ms - summary.fitted_at_ms > _REFIT_EVERY_MS
