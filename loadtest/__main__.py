@@ -1,18 +1,33 @@
 """`python -m loadtest [NAME ...]` runs the named benchmarks, or all of them."""
 
 import argparse
+from collections.abc import Callable
+from pathlib import Path
 
-from loadtest import drills, learning, memory, speed
-from loadtest.results import show
+from loadtest import context, drills, learning, memory, speed
+from loadtest.results import Result, show
 
-BENCHMARKS = {"speed": speed.run, "learning": learning.run, "drills": drills.run, "memory": memory.run}
+
+def main() -> None:
+    benchmarks: dict[str, Callable[[int], list[Result]]] = {
+        "speed": speed.run,
+        "features": speed.with_features,
+        "learning": learning.run,
+        "context": context.run,
+        "mistakes": lambda rounds: context.mistakes(rounds, arguments.data),
+        "drills": drills.run,
+        "memory": memory.run,
+    }
+    parser = argparse.ArgumentParser(prog="python -m loadtest")
+    parser.add_argument("names", nargs="*", help=", ".join(benchmarks))
+    parser.add_argument("--rounds", type=int, default=3, help="how many runs or seeds each figure rests on")
+    parser.add_argument("--data", type=Path, help="the folder of labelled tables, for `mistakes`")
+    arguments: argparse.Namespace = parser.parse_args()
+    if unknown := set(arguments.names) - set(benchmarks):
+        parser.error(f"there is no benchmark {unknown.pop()!r}")
+    for name in arguments.names or benchmarks:
+        show(name, benchmarks[name](arguments.rounds))
+
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(prog="python -m loadtest")
-    parser.add_argument("names", nargs="*", help=", ".join(BENCHMARKS))
-    parser.add_argument("--rounds", type=int, default=3, help="how many runs or seeds each figure rests on")
-    arguments = parser.parse_args()
-    if unknown := set(arguments.names) - set(BENCHMARKS):
-        parser.error(f"there is no benchmark {unknown.pop()!r}")
-    for name in arguments.names or BENCHMARKS:
-        show(name, BENCHMARKS[name](arguments.rounds))
+    main()

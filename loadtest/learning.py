@@ -9,7 +9,6 @@ from loadtest.baselines.informed import InformedBandit
 from loadtest.baselines.thompson import TextbookThompson
 from loadtest.results import Result
 from rankvane.arrays import Floats
-from rankvane.contract.settings import Settings
 from rankvane.policies.thompson import Thompson
 from rankvane.simulation.play import play
 from rankvane.simulation.rankers import RankvaneRanker
@@ -29,7 +28,7 @@ def _one_run(queries: int, ranking: str, user_name: str, seed: int) -> Floats:
     ours, *others = (
         play(world, user, ranker, SEARCHES, seed)
         for ranker in (
-            RankvaneRanker(Settings(Thompson(), holdout=0), CANDIDATES, SHOWN, seed),
+            RankvaneRanker(Thompson(), world, seed),
             TextbookThompson(world, np.ones(SHOWN), seed),
             TextbookThompson(world, bias, seed),
             InformedBandit(world, user.examination(-np.sort(-world.attraction)[:, :SHOWN]).mean(axis=0)),

@@ -6,6 +6,7 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -43,6 +44,22 @@ def zipf_searches(queries: int = 10_000, candidates: int = 20) -> list[bytes]:
     draws = zipf_draws(queries, 4_000_000 // max(candidates, 20), np.random.default_rng(0)).tolist()
     bodies = {query: msgspec.json.encode(search(query, candidates)) for query in set(draws)}
     return [bodies[query] for query in draws]
+
+
+def featured_searches(count: int = 5000) -> list[bytes]:
+    """20 candidates with 20 numeric features each, on scales from 0.01 to 1,000, and a small context."""
+    rng, bodies = np.random.default_rng(0), []
+    scales = np.logspace(-2, 3, 20)
+    for query in zipf_draws(10_000, count, rng).tolist():
+        plain: Any = search(query)
+        numbers = [[float(f"{number:.4g}") for number in row] for row in rng.random((20, 20)) * scales]
+        plain["candidates"] = [
+            {"id": name, "features": {f"f{at}": number for at, number in enumerate(row)}}
+            for name, row in zip(plain["candidates"], numbers, strict=True)
+        ]
+        plain["context"] = {"device": str(rng.choice(["phone", "tablet", "desktop"])), "hour": int(rng.integers(24))}
+        bodies.append(msgspec.json.encode(plain))
+    return bodies
 
 
 def offer(url: str, bodies: Sequence[bytes], seconds: int, connections: int = 64, rate: float = 0) -> Load:

@@ -1,13 +1,14 @@
 """/select against the baselines: throughput, and latency on one connection and at a fixed rate."""
 
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from statistics import median
 from typing import Any
 
-from loadtest.load import Load, offer, zipf_searches
+from loadtest.load import Load, featured_searches, offer, zipf_searches
 from loadtest.results import Result
 from loadtest.rivals import textbook_view, vowpal_wabbit, vowpal_wabbit_asgi
 from loadtest.servers import Server
@@ -46,6 +47,10 @@ def alternate(starters: dict[str, Starter], rounds: int, bodies: list[bytes], **
     for _ in range(rounds):
         for name, start in starters.items():
             with start() as url:
+                if "rate" in load:
+                    # A tail is set by rare work, and a new server's first fits come far oftener than later ones.
+                    offer(url, bodies, WINDOW_S)
+                    time.sleep(WINDOW_S + 2)
                 loads[name].append(offer(url, bodies, SECONDS, **load))
     return loads
 
@@ -89,3 +94,16 @@ def run(rounds: int) -> list[Result]:
         measured = f"{ours:.3f} ms against {theirs:.3f} ms: {ours / theirs:.2f}x"
         results.append(Result(what, measured, "at most 0.5x the textbook view", ours <= theirs / 2))
     return results
+
+
+def with_features(rounds: int) -> list[Result]:
+    statuses: list[Any] = []
+    starters: dict[str, Starter] = {
+        RANKVANE: lambda: watched_rankvane(statuses, policy={"name": "thompson", "model": "glm"}),
+        VOWPAL: vowpal_wabbit,
+    }
+    loads = alternate(starters, rounds, featured_searches())
+    rate, results = rates(loads)
+    ratio = rate[RANKVANE] / rate[VOWPAL]
+    against = Result(f"against {VOWPAL}", f"{ratio:.2f}x", "at least 2x", ratio >= 2)
+    return [*results, against, *keeping_up(statuses, loads[RANKVANE])]

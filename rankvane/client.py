@@ -28,6 +28,9 @@ log = logging.getLogger(__name__)
 # After a time-out, searches skip the server for this long rather than each wait for it.
 _REST_S = 1.0
 _ANSWER = msgspec.json.Decoder(SelectAnswer)
+# NumPy's scalars, which scores and ids often are, have `item`.
+_encode = msgspec.json.Encoder(enc_hook=lambda scalar: scalar.item()).encode
+_UNENCODABLE = AttributeError, TypeError, ValueError
 
 
 class SelectOptions(TypedDict, total=False):
@@ -75,9 +78,9 @@ class Client:
         if isinstance(request, SelectRequest) and time.monotonic() < self._resting_until:
             return None
         try:
-            response = self._http.post(url, content=msgspec.json.encode(request))
-        except (httpx.HTTPError, TypeError, UnicodeError) as error:
-            if isinstance(error, httpx.TimeoutException):
+            response = self._http.post(url, content=_encode(request))
+        except (httpx.HTTPError, *_UNENCODABLE) as error:
+            if isinstance(error, httpx.TimeoutException) and isinstance(request, SelectRequest):
                 self._resting_until = time.monotonic() + _REST_S
             log.warning("The request to %s failed: %r", url, error)
             return None
@@ -97,8 +100,12 @@ class Client:
 
 
 def _callers_order(request: SelectRequest) -> SelectAnswer:
-    with suppress(Refusal, TypeError):
-        return lay_out(request).degraded_answer()
+    # Through JSON and back, the request is exactly what the server would have seen.
+    with suppress(Refusal, msgspec.DecodeError, *_UNENCODABLE):
+        return lay_out(msgspec.json.decode(_encode(request), type=SelectRequest)).degraded_answer()
     # Even a request that the server would refuse gets its results back.
-    ids = [each.id if isinstance(each, Candidate) else each for each in request.candidates]
+    ids = [
+        each.id if isinstance(each, Candidate) else each.get("id") if isinstance(each, dict) else each
+        for each in request.candidates
+    ]
     return SelectAnswer(None, ids[: request.k], True)

@@ -20,7 +20,7 @@ BAD_SELECTS = {
     "unknown field in a candidate": (body(candidates=[{"id": 1, "score": 2}]), "score"),
     "boolean id": (body(candidates=[True]), "candidates[0]"),
     "fractional id": (body(candidates=[1.5]), "candidates[0]"),
-    "NaN": (body(context={"x": float("nan")}), "not valid JSON"),
+    "NaN": (body(context={"x": float("nan")}), "NaN"),
     "overflow": (b'{"candidates": [{"id": 1, "value": 1e999}]}', "value"),
     "negative value": (body(candidates=[{"id": 1, "value": -1}]), "value"),
     "negative k": (body(k=-1), "$.k"),
@@ -58,6 +58,14 @@ def test_bad_unicode_spoils_only_its_own_item(server):
     ]
     answers = server.http.post("/select", content=b"[" + b",".join(items) + b"]").json()
     assert ["results" in answer for answer in answers] == [False, True, False, False]
+
+
+def test_nan_spoils_only_its_own_item(shadow):
+    values = [float("nan"), 1, float("-inf")]
+    items = [body(surface=shadow.name, candidates=['NaN "Infinity'], context={"x": value}) for value in values]
+    nan, fine, infinite = shadow.server.http.post("/select", content=b"[" + b",".join(items) + b"]").json()
+    assert fine["results"] == ['NaN "Infinity']
+    assert "NaN" in nan["error"]["message"] and "context" in infinite["error"]["message"]
 
 
 @pytest.mark.parametrize("chunked", [False, True])
@@ -100,7 +108,13 @@ fields = st.sampled_from(SelectRequest.__struct_fields__ + ClickRequest.__struct
 wild = st.recursive(scalars, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(fields, inner, max_size=4))
 
 
-def test_no_request_breaks_the_server_or_stops_the_learner(frontend):
+POLICIES = {"a": {"name": "thompson"}, "b": {"name": "ucb", "model": "glm"}, "c": {"name": "exp3"}}
+
+
+@pytest.mark.parametrize("policy", [*POLICIES.values(), {"name": "portfolio", "policies": POLICIES}], ids="abcd")
+def test_no_request_breaks_the_server_or_stops_the_learner(frontend_with, policy):
+    frontend = frontend_with(policy=policy, click_window_s=0.2, segment_by=["region", "x"], holdout=0.2)
+
     @given(st.lists(plausible, max_size=6), wild)
     @settings(max_examples=150)
     def check(requests, noise):
@@ -111,10 +125,12 @@ def test_no_request_breaks_the_server_or_stops_the_learner(frontend):
             sent = {str(each["id"] if isinstance(each, dict) else each) for each in request["candidates"]}
             results = list(map(str, answer["results"]))
             assert not answer["degraded"]
+            if answer["decision_id"] and results:
+                frontend.click(answer, results[-1])
             assert len(set(results)) == len(results) <= request.get("k", 9) and set(results) <= sent
         for path in "/select", "/click":
             assert frontend.server.http.post(path, content=json.dumps(noise)).status_code < 500
 
     check()
-    frontend.await_read()
+    frontend.await_settled()
     assert frontend.report()["queries"] > 0

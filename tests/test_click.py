@@ -137,3 +137,23 @@ def test_one_person_clicking_a_thousand_times_does_not_put_a_result_on_top(front
     frontend.configure()
     assert frontend.select(candidates, learn=False)["results"][0] == "a"
     assert frontend.report()["discounted"] > 0.99
+
+
+def test_a_shortened_window_holds_for_waiting_decisions(frontend):
+    answer = frontend.select()
+    frontend.configure(click_window_s=0.2)
+    frontend.await_settled()
+    assert frontend.click(answer, "a").status_code == 410
+
+
+def test_clicks_kept_for_conversions_give_way_before_redis_fills(own_server):
+    frontend, redis = Frontend(own_server, click_window_s=1, rewards=SHOP), own_server.redis()
+    batches = []
+    for _ in range(3):
+        batches.append(frontend.select_many([{"candidates": list("abcdefghij")}] * 1000))
+        for document in "abcde":
+            frontend.click_many(batches[-1], document)
+        frontend.await_settled()
+    redis.config_set("maxmemory", int(redis.info("memory")["used_memory"] * 1.5))
+    wait_for(lambda: frontend.click(batches[0][0], "a", type="purchase").status_code == 410, "the oldest to go")
+    assert frontend.click(batches[-1][-1], "a", type="purchase").status_code == 202

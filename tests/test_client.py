@@ -1,5 +1,7 @@
 import socket
 
+import numpy as np
+
 from loadtest.servers import free_port
 from rankvane.client import Candidate, Client, SelectAnswer
 
@@ -31,3 +33,11 @@ def test_a_refused_request_still_gets_its_results_and_says_why(server, caplog):
         assert client.select(range(30)) == SelectAnswer(None, list(range(30)), True)
         assert client.select([1], query="\ud83d").results == [1]
     assert "`k` is required" in caplog.text
+
+
+def test_the_fallback_reads_a_request_as_the_server_does(shadow):
+    candidates = [{"id": "a"}, np.int64(2), Candidate(3, value=np.float32(1))]
+    for url in shadow.server.url, f"http://127.0.0.1:{free_port()}":
+        with Client(url, timeout_s=10) as client:
+            answer = client.select(candidates, surface=shadow.name, pinned={3: 1})
+        assert (answer.results, answer.degraded) == ([3, "a", 2], url != shadow.server.url)

@@ -61,11 +61,14 @@ def test_expect_continue_is_answered_before_the_body(server):
         (request(b"Content-Length: 2\r\n"), 400),
         (b"POST /select HTTP/1.1\r\nContent-Length: 99999999999\r\n\r\n", 413),
         (b"GET /healthz HTTP/1.1\r\nCookie: " + b"x" * 400_000, 431),
+        (request(b"Cookie: %b\r\n" % (b"x" * 70_000)), 431),
+        (b"GET http://localhost/select HTTP/1.1\r\n\r\n", 405),
+        (b"GET /api//status HTTP/1.1\r\n\r\n", 404),
         (b"GET /select HTTP/1.1\r\n\r\n", 405),
         (b"CONNECT localhost:1 HTTP/1.1\r\n\r\n", 405),
         (b"GET /api/queries?query=%ff HTTP/1.1\r\n\r\n", 401),
     ],
-    ids=range(8),
+    ids=range(11),
 )
 def test_broken_http_gets_a_json_error(server, raw, status):
     answer = exchange(server, raw)

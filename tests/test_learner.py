@@ -6,8 +6,9 @@ import time
 import pytest
 
 from loadtest.load import search
+from rankvane.contract.messages import SelectRequest
 from rankvane.contract.settings import Settings
-from rankvane.engine import turn
+from rankvane.engine import forgetting, turn
 from rankvane.engine.catalog import Catalog
 from rankvane.engine.influence import RepeatCounter
 from rankvane.engine.learner import Learner
@@ -22,6 +23,7 @@ from rankvane.store.commit import Commit
 from rankvane.store.deployment import load_deployment, put_surface
 from rankvane.store.ledger import Ledger
 from rankvane.store.link import Link
+from tests.test_policies import offline
 
 
 @pytest.fixture
@@ -44,6 +46,7 @@ def catch_up(learner):
     time.sleep(0.005)
     while learner.step():
         pass
+    learner.step()  # What was counted last settles a turn later.
 
 
 def documents(link, query):
@@ -78,7 +81,7 @@ def test_a_backlog_larger_than_a_turn_is_counted_whole(link, select):
 
 
 def test_queries_seen_once_do_not_pile_up_or_push_out_the_rest(link, select, monkeypatch):
-    monkeypatch.setattr(turn, "MAX_ONCE_QUERIES", 100)
+    monkeypatch.setattr(forgetting, "MAX_ONCE_QUERIES", 100)
     learner = Learner(link)
     select([search(0)] * 2)
     for start in range(1, 1000, 50):
@@ -105,7 +108,7 @@ def test_churning_candidates_leave_a_bounded_query_that_keeps_its_regulars(link,
         select([{"query": "query0", "candidates": ["regular", f"{turn_number}-{each}"]} for each in range(20)])
         catch_up(learner)
     kept = documents(link, 0)
-    assert (len(kept), kept["regular"].impressions) == (128, 600)
+    assert (len(kept), kept["regular"].impressions) == (256, 600)
 
 
 def test_counters_never_take_more_than_half_of_redis(link, select):
@@ -124,3 +127,23 @@ def test_state_from_a_later_release_is_refused(link):
     link.one("HSET", keys.DEPLOYMENT, "format", 99)
     with pytest.raises(CommandError, match="Upgrade"):
         load_deployment(link)
+
+
+def test_filtered_searches_do_not_erase_what_a_query_has_learned():
+    surface = offline("thompson")
+    for search_number, _ in enumerate(surface.select([SelectRequest(["a", "loved"])] * 50, 0)):
+        surface.reward(search_number, 1)
+    for second in range(1, 100):
+        surface.select([SelectRequest([f"{second}-{each}" for each in range(20)])], second)
+    assert surface.select([SelectRequest(["a", "loved"])], 100, explore=False) == [[1, 0]]
+
+
+def test_an_offset_does_not_lift_the_cap_on_documents(link, select):
+    learner = Learner(link)
+    for turn_number in range(5):
+        candidates = [f"{turn_number}-{each}" for each in range(1000)]
+        select([{"query": "query0", "candidates": candidates, "k": 1000, "offset": 10**6}])
+        catch_up(learner)
+    select([{"query": "query0", "candidates": ["z"]}])
+    catch_up(learner)
+    assert len(documents(link, 0)) == 3000

@@ -10,21 +10,26 @@ from scipy import stats
 from rankvane.arrays import text_keys
 from rankvane.contract.messages import SelectRequest
 from rankvane.contract.settings import Settings
-from rankvane.policies import POLICY_NAMES, AnyPolicy
 from rankvane.policies.draws import Draws, gamma_quantile
+from rankvane.policies.portfolio import AnyPolicy
+from rankvane.policies.registry import POLICY_NAMES
 from rankvane.simulation.offline import Offline
+
+LEARNERS = ["thompson", "ucb", "epsilon_greedy", "exp3", "thompson:glm", "ucb:glm", "epsilon_greedy:glm"]
+EVERY_POLICY = sorted({*POLICY_NAMES, *LEARNERS})
 
 
 def offline(name, settings=None, **options):
-    policy = msgspec.convert({"name": name, **options}, AnyPolicy)
-    return Offline(Settings(policy, **{"count_delay_s": 0, "holdout": 0, **(settings or {})}))
+    """Whatever was decided has been counted and settled by the next `select`."""
+    policy = msgspec.convert(dict(zip(("name", "model"), name.split(":"), strict=False)) | options, AnyPolicy)
+    return Offline(Settings(policy, **{"count_delay_s": 0, "click_window_s": 0, "holdout": 0, **(settings or {})}))
 
 
 def orders(surface, count, size=5, **request):
     return surface.select([SelectRequest(list(range(size)), **request) for _ in range(count)], 0)
 
 
-@pytest.mark.parametrize("name", POLICY_NAMES)
+@pytest.mark.parametrize("name", EVERY_POLICY)
 def test_a_search_gets_the_same_order_alone_as_in_a_ragged_batch(name):
     requests = [SelectRequest(list(range(size)), session="s", query=str(size)) for size in (0, 1, 20, 7, 2)]
     together = offline(name).select(requests, 0)
@@ -32,18 +37,18 @@ def test_a_search_gets_the_same_order_alone_as_in_a_ragged_batch(name):
     assert together == [offline(name).select([request], 0)[0] for request in requests]
 
 
-@pytest.mark.parametrize("name", POLICY_NAMES)
+@pytest.mark.parametrize("name", EVERY_POLICY)
 def test_the_best_known_order_of_a_new_query_is_the_callers(name):
     assert offline(name).select([SelectRequest(list(range(1000)), k=1000)], 0, explore=False) == [list(range(1000))]
 
 
-@pytest.mark.parametrize("name", POLICY_NAMES)
+@pytest.mark.parametrize("name", EVERY_POLICY)
 def test_randomised_says_whether_orders_vary(name):
     surface = offline(name)
     assert (len(set(map(tuple, orders(surface, 300, 20)))) > 1) == surface.surface.settings.policy.randomised
 
 
-@pytest.mark.parametrize("name", ["thompson", "ucb", "epsilon_greedy"])
+@pytest.mark.parametrize("name", LEARNERS)
 @pytest.mark.parametrize(("size", "k", "others", "gem"), [(10, 3, 0.05, 0.5), (20, 10, 0.1, 0.6), (5, 1, 0.3, 0.7)])
 def test_explorers_find_a_good_document_that_starts_out_of_sight(name, size, k, others, gem):
     surface, rng = offline(name), np.random.default_rng(0)

@@ -6,22 +6,36 @@ from typing import Any
 import msgspec
 from vowpalwabbit import Workspace
 
-from rankvane.contract.messages import SelectRequest
+from rankvane.contract.messages import Features, SelectRequest
 from rankvane.server.connection import Request
 
 Message = dict[str, Any]
 
 # The query is crossed with the document, without which no order could depend on the query.
-_model = Workspace("--cb_explore_adf --squarecb -q qd --quiet")
+_plain = Workspace("--cb_explore_adf --squarecb -q qd --quiet")
+# The same products as Rankvane's glm: context by document, and context by feature.
+_featured = Workspace("--cb_explore_adf --squarecb -q cd -q cf --quiet")
 _decode = msgspec.json.Decoder(SelectRequest).decode
+
+
+def _line(features: Features) -> str:
+    return " ".join(
+        [f"{name}={value}" if type(value) is str else f"{name}:{value}" for name, value in features.items()]
+    )
 
 
 def _select(body: bytes) -> bytes:
     search = _decode(body)
-    chances = _model.predict([f"shared |q {search.query}", *[f"|d {each}" for each in search.candidates]])
+    ids: list[Any] = search.candidates
+    if search.context is None:
+        model, lines = _plain, [f"shared |q {search.query}", *[f"|d {each}" for each in ids]]
+    else:
+        model = _featured
+        lines = [f"shared |c {_line(search.context)}", *[f"|d {each.id} |f {_line(each.features)}" for each in ids]]
+        ids = [each.id for each in ids]
+    chances = model.predict(lines)
     order = sorted(range(len(chances)), key=chances.__getitem__, reverse=True)[: search.k]
-    results = [search.candidates[index] for index in order]
-    return msgspec.json.encode({"decision_id": None, "results": results, "degraded": False})
+    return msgspec.json.encode({"decision_id": None, "results": [ids[index] for index in order], "degraded": False})
 
 
 def same_worker(ready: Callable[[], bool]) -> Callable[[Request], None]:

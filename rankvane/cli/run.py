@@ -13,7 +13,7 @@ from rankvane.errors import CommandError
 from rankvane.logs import start_logging
 
 _MOST_DEFAULT_WORKERS = 8
-_LEARNER_NICENESS = 10
+_LEARNER_NICENESS = 6
 
 
 def serve(

@@ -14,6 +14,7 @@ def status(url: Url = None, port: Port = None, data_dir: DataDir = None, as_json
     import msgspec
     from rich.console import Console
     from rich.table import Table
+    from rich.text import Text
 
     from rankvane.cli.remote import Remote
     from rankvane.contract.operator import Status, SurfaceList
@@ -37,6 +38,8 @@ def status(url: Url = None, port: Port = None, data_dir: DataDir = None, as_json
     for each in surfaces:
         counts = (f"{count:,}" for count in (each.decisions, each.clicks, each.queries))
         table.add_row(each.name, each.config.policy.name, *counts, _describe(each.lift))
+        for name, arm in (each.portfolio or {}).items():
+            table.add_row("", Text(f"  {name}: {arm.share:.0%}, reward {arm.reward:.3g}"), f"{arm.decisions:,}")
     print()
     Console().print(table)
 

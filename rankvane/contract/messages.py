@@ -61,6 +61,8 @@ class Explanation(Struct, omit_defaults=True):
     prior: float
     impressions: int
     clicks: int
+    features: dict[str, float] | None = None
+    policy: str | None = None
 
 
 class SelectAnswer(Struct, omit_defaults=True, gc=False):

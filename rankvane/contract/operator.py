@@ -20,7 +20,15 @@ class Lift(Struct):
     holdout: LiftArm
 
 
-class SurfaceReport(Struct):
+class ArmReport(Struct):
+    """One policy of a portfolio: its share of traffic now, and its mean reward for a search."""
+
+    share: float
+    reward: float
+    decisions: int
+
+
+class SurfaceReport(Struct, omit_defaults=True):
     """`discounted` is the share of searches that taught nothing, because their senders repeat themselves."""
 
     name: str
@@ -32,6 +40,8 @@ class SurfaceReport(Struct):
     lift: Lift
     queries: int
     discounted: float
+    segments: int
+    portfolio: dict[str, ArmReport] | None = None
 
 
 class SurfaceList(Struct):

@@ -1,6 +1,6 @@
 """A request's candidates, tidied, and the rules for what goes on the page whatever the policy."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import cast
 
 from msgspec import Struct
@@ -29,7 +29,8 @@ class Page(Struct, gc=False):
     pins: dict[int, int] | None = None
     """From a candidate's index to its place on this page. A place beyond `size` is on a later page."""
     values: list[float] | None = None
-    features: list[Features | None] | None = None
+    features: Sequence[Features] = ()
+    """Empty if no candidate has any."""
 
     def results(self, order: Iterable[int]) -> list[Id]:
         sent_ids = self.sent_ids
@@ -68,7 +69,7 @@ def lay_out(request: SelectRequest) -> Page:
         if any(each.value is not None for each in details):
             page.values = [1.0 if each.value is None else each.value for each in details]
         if any(each.features for each in details):
-            page.features = [each.features for each in details]
+            page.features = [each.features or {} for each in details]
     if request.pinned:
         _pin(page, request.pinned)
     return page

@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
-from rankvane.contract.messages import CLICK
+from rankvane.contract.messages import CLICK, Text
 from rankvane.errors import invalid
-from rankvane.policies import AnyPolicy
 from rankvane.policies.counters.table import MAX_REWARD_TYPES
+from rankvane.policies.portfolio import AnyPolicy
 from rankvane.policies.thompson import Thompson
 
 DAY_S = 86_400
@@ -32,7 +32,7 @@ class Settings(Struct, forbid_unknown_fields=True):
     rewards: Annotated[dict[Name, Weight], Meta(max_length=MAX_REWARD_TYPES)] = field(
         default_factory=lambda: {CLICK: 1}
     )
-    segment_by: Annotated[list[str], Meta(max_length=0)] = []
+    segment_by: Annotated[list[Text], Meta(max_length=8)] = []
     count_delay_s: Annotated[float, Meta(ge=0)] | None = None
     click_window_s: Annotated[float, Meta(ge=0.001, le=DAY_S)] = 600
     conversion_window_s: Annotated[float, Meta(ge=0, le=90 * DAY_S)] = DAY_S
@@ -45,6 +45,8 @@ class Settings(Struct, forbid_unknown_fields=True):
             self.count_delay_s = min(DEFAULT_COUNT_DELAY_S, self.click_window_s)
         if self.count_delay_s > self.click_window_s:
             raise ValueError("`count_delay_s` must be at most `click_window_s`")
+        if len(set(self.segment_by)) < len(self.segment_by):
+            raise ValueError("`segment_by` names a field twice")
         if max(self.rewards.values(), default=0) < 1e-6:
             raise ValueError("`rewards` needs a type with a weight of at least 0.000001")
 

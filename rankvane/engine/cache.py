@@ -1,11 +1,13 @@
 """A worker's short memory of what one surface has learned."""
 
+import math
 import time
 from collections.abc import Sequence
+from typing import Protocol
 
-from rankvane.engine.beliefs import Beliefs, Knowledge, believe
+from rankvane.engine.beliefs import Beliefs, Knowledge, believe, keys_to_read
 from rankvane.store.counters import Parts, split_query
-from rankvane.store.log import Log
+from rankvane.store.log import Published
 from rankvane.store.records import Listing
 from rankvane.store.surface import Surface
 
@@ -16,32 +18,43 @@ _QUIET_S = 0.1
 _RECORD_OVERHEAD_BYTES = 300
 
 
+class Reader(Protocol):
+    def read_published(self) -> Published: ...
+
+    def read_queries(self, query_keys: Sequence[int]) -> Sequence[bytes | None]: ...
+
+
 class BeliefCache:
     """Emptied whole when it is old, which is all the bookkeeping it needs."""
 
-    def __init__(self, surface: Surface, log: Log) -> None:
-        self._weights = surface.reward_weights
-        self._log = log
+    published: Published
+    """Set by `begin_batch`."""
+
+    def __init__(self, surface: Surface, reader: Reader) -> None:
+        self.weights = surface.reward_weights
+        self._reader = reader
         self._fresh_s = min(max(surface.count_delay_ms / 2000, _FRESH_S[0]), _FRESH_S[1])
-        self._used_at = 0.0
+        self._expires = self._used_at = -math.inf
         self.clear()
 
     def clear(self) -> None:
         self._queries: dict[int, Parts] = {}
         self._beliefs: dict[Listing, Beliefs] = {}
-        self._expires = time.monotonic() + self._fresh_s
         self.size = 0
         """In bytes, roughly."""
 
-    def beliefs(self, listings: Sequence[Listing]) -> list[Beliefs]:
+    def begin_batch(self) -> None:
         now = time.monotonic()
         if now > self._expires or now - self._used_at > _QUIET_S:
             self.clear()
+            self.published, self._expires = self._reader.read_published(), now + self._fresh_s
         self._used_at = now
+
+    def beliefs(self, listings: Sequence[Listing]) -> list[Beliefs]:
         cached = self._beliefs
         if missing := list({listing for listing in listings if listing not in cached}):
-            knowledge = self.knowledge({key for key, _, _ in missing})
-            for listing, beliefs in zip(missing, believe(missing, knowledge, self._weights), strict=True):
+            knowledge = self.knowledge(keys_to_read(missing))
+            for listing, beliefs in zip(missing, believe(missing, knowledge, self.weights), strict=True):
                 cached[listing] = beliefs
                 self.size += len(listing[2]) + len(beliefs.candidates) + _RECORD_OVERHEAD_BYTES
         return [cached[listing] for listing in listings]
@@ -49,8 +62,8 @@ class BeliefCache:
     def knowledge(self, query_keys: set[int]) -> Knowledge:
         known = self._queries
         if missing := [key for key in query_keys if key not in known]:
-            for key, stored in zip(missing, self._log.read_queries(missing, with_prior=not known), strict=True):
+            for key, stored in zip(missing, self._reader.read_queries(missing), strict=True):
                 query, documents, _ = split_query(stored)
                 known[key] = query, documents, b""
                 self.size += len(documents) + _RECORD_OVERHEAD_BYTES
-        return Knowledge(self._log.prior, known)
+        return Knowledge(self.published.prior, known)

@@ -50,7 +50,7 @@ class Catalog:
             self._served = {name: self._serve(surface, secret) for name, surface in surfaces.items()}
 
     def _serve(self, surface: Surface, secret: bytes) -> Served:
-        log = Log(self.link, surface.name)
+        log = Log(self.link, surface)
         return Served(surface, Keyring(secret, surface.name), log, BeliefCache(surface, log))
 
     def find(self, name: str) -> Served | None:

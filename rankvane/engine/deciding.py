@@ -1,7 +1,9 @@
 """Order a batch of searches in one pass. The server and the simulator both decide here."""
 
+from bisect import bisect
+from collections import defaultdict
 from collections.abc import Sequence
-from itertools import chain
+from itertools import accumulate, chain
 from random import Random
 from typing import NamedTuple
 
@@ -9,16 +11,22 @@ import numpy as np
 
 from rankvane.arrays import Floats, Ints
 from rankvane.contract.page import Page, place_pins
-from rankvane.engine.beliefs import BELIEF, Beliefs
+from rankvane.engine.cache import BeliefCache
+from rankvane.engine.contests import gather
 from rankvane.engine.keyring import Keyring, normal_query
 from rankvane.engine.lift import cohort_of
-from rankvane.policies.base import Contest, Policy
-from rankvane.policies.draws import Draws
-from rankvane.store.records import Decision, Entry, Tickets, encode
+from rankvane.engine.segments import segment_of
+from rankvane.policies.base import Contest
+from rankvane.policies.portfolio import Portfolio
+from rankvane.policies.registry import SinglePolicy
+from rankvane.store.records import Arm, Decision, Entry, Showing, Tickets, encode, pack_features
 from rankvane.store.surface import Surface
 
 
 class Decided(NamedTuple):
+    policy: SinglePolicy
+    arm: Arm | None
+    pages: list[Page]
     decisions: list[Decision]
     orders: list[list[int]]
     """For each decision, the indexes of the candidates to show."""
@@ -37,10 +45,11 @@ def open_decision(page: Page, surface: Surface, keyring: Keyring, nonces: Random
         lot = keyring.lot(user or session)
         holdout = lot < surface.settings.holdout * 2.0**64
         cohort = cohort_of(surface.lift_epoch, holdout, lot)
+    segment = segment_of(request, surface.settings.segment_by) if surface.settings.segment_by else 0
     request_id = None if request.request_id is None else str(request.request_id)
     return Decision(
         query,
-        (query_key, request.offset, encode(page.ids)),
+        (query_key, request.offset, encode(page.ids), segment),
         len(page.ids),
         page.size,
         seed,
@@ -53,28 +62,50 @@ def open_decision(page: Page, surface: Surface, keyring: Keyring, nonces: Random
         request.region,
         request.context,
         page.values,
-        page.features,
     )
 
 
-def decide(decisions: list[Decision], beliefs: Sequence[Beliefs], policy: Policy, explore: bool = True) -> Decided:
-    sizes = [decision.size for decision in decisions]
-    shape = len(decisions), max(sizes)
-    row_bytes = shape[1] * BELIEF.itemsize
-    grid = np.ndarray(shape, BELIEF, b"".join([each.candidates.ljust(row_bytes, b"\0") for each in beliefs]))
-    mean = grid["mean"].copy()
+def decide(
+    decisions: list[Decision], pages: list[Page], surface: Surface, cache: BeliefCache, explore: bool
+) -> list[tuple[Sequence[int], Decided]]:
+    """One `Decided` for each policy that takes part, with the indexes of its decisions."""
+    cache.begin_batch()
+    policy = surface.settings.policy
+    if not isinstance(policy, Portfolio):
+        return [(range(len(decisions)), _decide_by(policy, None, decisions, pages, cache, explore))]
+    allocation = surface.allocation(cache.published.allocation)
+    assert allocation
+    names, bounds = list(allocation.shares), list(accumulate(allocation.shares.values()))
+    rows_of = defaultdict(list)
     for row, decision in enumerate(decisions):
-        if decision.values:
-            mean[row, : decision.size] *= decision.values
-    contest = Contest(
-        mean,
-        grid["doubt"],
-        np.array([each.experience for each in beliefs], np.float32)[:, None],
-        sizes,
-        Draws(np.array([decision.seed for decision in decisions], np.uint64)[:, None], grid["document"]),
-    )
+        rows_of[names[bisect(bounds[:-1], decision.seed / 2**64)] if explore else allocation.best].append(row)
+    return [
+        (
+            rows,
+            _decide_by(
+                policy.policies[name],
+                (allocation.epoch, name, allocation.shares[name]),
+                [decisions[row] for row in rows],
+                [pages[row] for row in rows],
+                cache,
+                explore,
+            ),
+        )
+        for name, rows in rows_of.items()
+    ]
+
+
+def _decide_by(
+    policy: SinglePolicy,
+    arm: Arm | None,
+    decisions: list[Decision],
+    pages: list[Page],
+    cache: BeliefCache,
+    explore: bool,
+) -> Decided:
+    contest = gather(policy.source, decisions, pages, cache)
     scores = policy.scores(contest) if explore else policy.best_scores(contest)
-    return Decided(decisions, arrange(decisions, scores), contest)
+    return Decided(policy, arm, pages, decisions, arrange(decisions, scores), contest)
 
 
 def arrange(decisions: Sequence[Decision], scores: Floats) -> list[list[int]]:
@@ -92,36 +123,39 @@ def arrange(decisions: Sequence[Decision], scores: Floats) -> list[list[int]]:
     return orders
 
 
-def log_records(decided: Decided, surface: Surface) -> tuple[Entry, Tickets]:
+def log_records(decided: Decided) -> tuple[Entry, Tickets]:
     decisions, documents, contest = decided.decisions, decided.contest.draws.documents, decided.contest
     shown_counts = [decision.shown_count for decision in decisions]
     shown: Ints = np.fromiter(chain.from_iterable(decided.orders), np.uint16)
-    mean, doubt = contest.mean, contest.doubt
-    if sum(contest.sizes) < documents.size:
-        real = contest.real()
-        mean, doubt = mean[real], doubt[real]
+    real = contest.real() if sum(contest.sizes) < documents.size else ...
     entry = Entry(
-        surface.settings.policy,
+        decided.policy,
         decisions,
         shown.tobytes(),
-        mean.tobytes(),
-        doubt.tobytes(),
+        contest.location[real].tobytes(),
+        contest.spread[real].tobytes(),
+        b"" if contest.worth is None else contest.worth[real].tobytes(),
         contest.experience.tobytes(),
+        decided.arm,
+        pack_features([page.features for page in decided.pages]),
     )
     tickets = Tickets(
         [decision.listing[0] for decision in decisions],
+        [decision.listing[3] for decision in decisions],
         [decision.listing[1] for decision in decisions],
         [decision.cohort for decision in decisions],
+        [decision.person for decision in decisions],
         shown_counts,
         documents[np.arange(len(decisions)).repeat(shown_counts), shown].tobytes(),
     )
     return entry, tickets
 
 
-def showing_of(tickets: Tickets, place: int, document: int) -> tuple[int, int, int] | None:
-    """The query key, position and cohort with which a decision showed a document; None if it did not."""
+def showing_of(tickets: Tickets, place: int, document: int) -> Showing | None:
+    """How a decision showed a document; None if it did not."""
     start = 8 * sum(tickets.shown_counts[:place])
     found = tickets.shown_keys.find(document.to_bytes(8, "little"), start, start + 8 * tickets.shown_counts[place])
     if found < 0:
         return None
-    return tickets.query_keys[place], tickets.offsets[place] + (found - start) // 8, tickets.cohorts[place]
+    position = tickets.offsets[place] + (found - start) // 8
+    return tickets.query_keys[place], tickets.segments[place], position, tickets.cohorts[place], tickets.people[place]

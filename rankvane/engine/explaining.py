@@ -1,17 +1,34 @@
 """Say why each result is where it is."""
 
+import numpy as np
+
 from rankvane.contract.messages import Explanation, Reason
-from rankvane.contract.page import Page
-from rankvane.engine.beliefs import Knowledge, counters_of
+from rankvane.engine.beliefs import counters_of
+from rankvane.engine.cache import BeliefCache
+from rankvane.engine.contests import gather, glm_inputs
 from rankvane.engine.deciding import Decided, arrange
-from rankvane.policies.base import Policy
 from rankvane.policies.incoming import Incoming
 
+MAX_EXPLAINED = 100
+_INFLUENCES_SHOWN = 5
 
-def explain(page: Page, decided: Decided, row: int, policy: Policy, knowledge: Knowledge) -> list[Explanation]:
-    decision, contest = decided.decisions[row], decided.contest
-    [best_order] = arrange([decision], contest.mean[row : row + 1])
-    [counters] = counters_of([decision.query_key], contest.draws.documents[row : row + 1], knowledge.queries)
+
+def explain(decided: Decided, row: int, cache: BeliefCache) -> list[Explanation]:
+    page = decided.pages[row]
+    decision, policy, order = decided.decisions[row], decided.policy, decided.orders[row][:MAX_EXPLAINED]
+    if not order:
+        return []
+    contest = gather(policy.source, [decision], [page], cache)
+    [best_order] = arrange([decision], policy.best_scores(contest))
+    if contest.source == "gains":
+        contest = gather("counters", [decision], [page], cache)
+    [estimates] = contest.estimate()
+    [doubts] = (contest.quantile(np.ones(1)) - contest.quantile(-np.ones(1))) / 2
+    prior, known = cache.knowledge({decision.query_key})
+    _, [counters] = counters_of([decision.query_key], contest.draws.documents, known)
+    influences = {}
+    if contest.source == "glm":
+        influences = cache.published.glm.influences(glm_inputs([decision], [page], cache))
 
     def reason(place: int, index: int) -> Reason:
         if index in (decision.pins or ()):
@@ -22,19 +39,25 @@ def explain(page: Page, decided: Decided, row: int, policy: Policy, knowledge: K
             return "caller_order"
         return "best_known" if best_order[place] == index else "exploring"
 
+    def moved_by(index: int) -> dict[str, float]:
+        strongest = sorted(influences, key=lambda name: -abs(influences[name][index]))[:_INFLUENCES_SHOWN]
+        return {name: rounded for name in strongest if (rounded := round(float(influences[name][index]), 3))}
+
     return [
         Explanation(
             id=page.sent_ids[index],
             position=decision.offset + place + 1,
             incoming_position=decision.offset + index + 1,
             reason=reason(place, index),
-            estimate=_rounded(contest.mean[row, index]),
-            uncertainty=_rounded(contest.mean[row, index] * contest.doubt[row, index]),
-            prior=_rounded(knowledge.prior.mean_by_rank.take(decision.offset + index, mode="clip")),
+            estimate=_rounded(estimates[index]),
+            uncertainty=_rounded(doubts[index]),
+            prior=_rounded(prior.mean_by_rank.take(decision.offset + index, mode="clip")),
             impressions=int(counters["impressions"][index]),
             clicks=int(counters["clicks"][index]),
+            features=moved_by(index) if influences else None,
+            policy=decided.arm[1] if decided.arm else None,
         )
-        for place, index in enumerate(decided.orders[row])
+        for place, index in enumerate(order)
     ]
 
 

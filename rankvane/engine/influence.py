@@ -74,13 +74,14 @@ def weigh(
     """Each decision's weight. Also records the crowd's habits, in `queries[owners]` and in the summary."""
     users = np.frombuffer(b"".join([decision.user or _NOBODY for decision in decisions]), np.uint64)
     sessions = np.frombuffer(b"".join([decision.session or _NOBODY for decision in decisions]), np.uint64)
-    on_page = repeats.count_people(users, sessions, queries["key"][owners] + offsets.astype(np.uint64))
+    # Later pages have an allowance of their own, but only one: a caller could name any number of offsets.
+    first_page = offsets == 0
+    on_page = repeats.count_people(users, sessions, queries["key"][owners] + ~first_page)
     on_surface = repeats.count_people(users, sessions, text_keys([surface]))
     weights = np.minimum(
         _weights(on_page, QUERY_ALLOWANCE, queries["repetition"][owners], queries["people"][owners]),
         _weights(on_surface, SURFACE_ALLOWANCE, summary.repetition, summary.people),
     )
-    first_page = offsets == 0
     queries["anonymous"] += np.bincount(owners, on_page == 0, len(queries))
     queries["people"] += np.bincount(owners, first_page & (on_page == 1), len(queries))
     queries["repetition"] += np.bincount(owners, first_page * _log_growth(on_page), len(queries))

@@ -6,17 +6,16 @@ import threading
 import time
 from contextlib import suppress
 
+from rankvane.engine.forgetting import squeeze_for
 from rankvane.engine.influence import RepeatCounter
 from rankvane.engine.turn import take_turn
-from rankvane.store.deployment import Deployment, Vitals, load_deployment, read_vitals
+from rankvane.store.deployment import Deployment, load_deployment, read_vitals
 from rankvane.store.ledger import Ledger
 from rankvane.store.link import Link, StoreUnavailable
 
 log = logging.getLogger(__name__)
 
 REDIS_TIMEOUT_S = 5
-# Counters may take this share of `maxmemory`. The rest is for the log, which must never be crowded out.
-LEARNED_SHARE = 0.5
 _PAUSE_PER_WORK = 30
 _LEAST_PAUSE_S = 0.05
 _LONGEST_PAUSE_S = 0.5
@@ -54,20 +53,13 @@ class Learner:
             self._deployment = load_deployment(self._link)
         surfaces = self._deployment.surfaces
         ledgers = {name: Ledger(self._link, name, self._name) for name in surfaces}
-        keep_share = _share_that_fits(vitals, list(ledgers.values()))
+        squeeze = squeeze_for(vitals, list(ledgers.values()), list(surfaces.values()))
         behind = False
         for name, surface in surfaces.items():
             try:
-                behind |= take_turn(ledgers[name], surface, self._repeats, keep_share)
+                behind |= take_turn(ledgers[name], surface, self._repeats, squeeze)
             except StoreUnavailable:
                 raise
             except Exception:
                 log.exception("A turn failed in surface %s. Nothing is lost, and it will be tried again", name)
         return behind
-
-
-def _share_that_fits(vitals: Vitals, ledgers: list[Ledger]) -> float:
-    budget = LEARNED_SHARE * vitals.max_bytes
-    if not budget or vitals.used_bytes <= budget:
-        return 1.0
-    return budget / max(sum(ledger.learned_bytes() for ledger in ledgers), budget)

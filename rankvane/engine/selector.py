@@ -48,42 +48,41 @@ class Selector:
             answers.update(zip(pages, self._answer_or_degrade(surface, learn, list(pages.values())), strict=True))
         return [answers[index] for index in range(len(bodies))]
 
-    def _answer_or_degrade(self, name: str, learn: bool, pages: list[Page]) -> Sequence[SelectAnswer | Refusal]:
+    def _answer_or_degrade(self, name: str, learn: bool, pages: list[Page]) -> list[SelectAnswer | Refusal]:
+        done: dict[int, SelectAnswer | Refusal] = {}
         try:
-            return self._answer_group(name, learn, pages)
-        except StoreFull:
-            cause = "redis_full"
-        except StoreUnavailable:
-            cause = "redis_unavailable"
+            self._answer_group(name, learn, pages, done)
+        except StoreUnavailable as error:
+            self._on_degraded(
+                "redis_full" if isinstance(error, StoreFull) else "redis_unavailable", len(pages) - len(done)
+            )
         except Exception:
             log.exception("Deciding failed, so the answers are degraded")
-            cause = "internal_error"
-        self._on_degraded(cause, len(pages))
-        return [page.degraded_answer() for page in pages]
+            self._on_degraded("internal_error", len(pages) - len(done))
+        return [done.get(row) or page.degraded_answer() for row, page in enumerate(pages)]
 
-    def _answer_group(self, name: str, learn: bool, pages: list[Page]) -> Sequence[SelectAnswer | Refusal]:
+    def _answer_group(self, name: str, learn: bool, pages: list[Page], done: dict[int, SelectAnswer | Refusal]) -> None:
         catalog = self._catalog
         served = catalog.find(name)
         if served is None:
-            return [unknown_surface(name)] * len(pages)
+            done.update(dict.fromkeys(range(len(pages)), unknown_surface(name)))
+            return
         if learn and not catalog.logging:
             raise StoreFull
         surface, keyring, shard, cache = served
-        policy = surface.settings.policy
         decisions = [open_decision(page, surface, keyring, self._nonces) for page in pages]
-        decided = decide(decisions, cache.beliefs([decision.listing for decision in decisions]), policy, explore=learn)
-        ids: Sequence[str | None] = [None] * len(pages)
-        if learn:
-            entry, tickets = log_records(decided, surface)
-            give_up_ms = catalog.redis_time_ms() + int(catalog.link.patience_s * 1000)
-            ids = keyring.decision_ids(shard.append(entry, tickets, surface.click_window_ms, give_up_ms), len(pages))
-            self._on_logged(name, len(pages))
-        answers = [
-            SelectAnswer(decision_id, page.results(order), False)
-            for decision_id, page, order in zip(ids, pages, decided.orders, strict=True)
-        ]
-        for row, page in enumerate(pages):
-            if page.request.explain:
-                knowledge = cache.knowledge({decisions[row].query_key})
-                answers[row].explain = explain(page, decided, row, policy, knowledge)
-        return answers
+        answers = {}
+        for rows, decided in decide(decisions, pages, surface, cache, explore=learn):
+            # Everything that can fail comes before the append, after which the answer must be the logged one.
+            for place, (row, order) in enumerate(zip(rows, decided.orders, strict=True)):
+                why = explain(decided, place, cache) if pages[row].request.explain else None
+                answers[row] = SelectAnswer(None, pages[row].results(order), False, why)
+            if learn:
+                records = log_records(decided)
+                give_up_ms = catalog.redis_time_ms() + int(catalog.link.patience_s * 1000)
+                entry = shard.append(*records, surface.click_window_ms, give_up_ms)
+                for row, decision_id in zip(rows, keyring.decision_ids(entry, len(rows)), strict=True):
+                    answers[row].decision_id = decision_id
+                    done[row] = answers[row]
+                self._on_logged(name, len(rows))
+        done.update(answers)

@@ -5,30 +5,28 @@ A turn starts from Redis and ends in one commit, so it can be killed or repeated
 
 import numpy as np
 
-from rankvane.contract.settings import DAY_S
+from rankvane.engine.counting import Lesson
+from rankvane.engine.forgetting import Squeeze, forget
 from rankvane.engine.influence import RepeatCounter
-from rankvane.engine.learning import Lesson, learn, refit_prior
+from rankvane.engine.study import study
 from rankvane.store.books import Books, read_books
 from rankvane.store.commit import Commit
 from rankvane.store.ledger import Ledger, Logged
-from rankvane.store.records import REWARD, Entry, EntryId, unpack_entry
-from rankvane.store.summary import Summary
+from rankvane.store.packing import plain_size
+from rankvane.store.records import REWARD, Entry, EntryId, Outcomes, unpack_entry
 from rankvane.store.surface import Surface
 
-MAX_ONCE_QUERIES = 100_000
-MAX_REPEATED_QUERIES = 1_000_000
-ONCE_RETENTION_DAYS = 7
 # These bound a turn, and with it the learner's memory and the time for which a commit occupies Redis.
-_TURN_DECISIONS = 12_000
-_TURN_BYTES = 6 << 20
+_TURN_DECISIONS = 10_000
+_TURN_CANDIDATES = 250_000
+_TURN_BYTES = 32 << 20
 _TURN_REWARDS = 8000
-_TURN_FORGOTTEN = 2 * _TURN_DECISIONS
 _TURN_SETTLED_ENTRIES = 5000
 _HEARTBEAT_MS = 1000
 
 
-def take_turn(ledger: Ledger, surface: Surface, repeats: RepeatCounter, keep_share: float = 1.0) -> bool:
-    """Returns whether work was left over. A `keep_share` below 1 sheds queries to make room in Redis."""
+def take_turn(ledger: Ledger, surface: Surface, repeats: RepeatCounter, squeeze: Squeeze | None = None) -> bool:
+    """Returns whether work was left over."""
     if not ledger.hold_lease():
         return False
     books = read_books(ledger.link, surface.name)
@@ -42,22 +40,20 @@ def take_turn(ledger: Ledger, surface: Surface, repeats: RepeatCounter, keep_sha
     idle_for_long = books.now_ms - books.read_ms > _HEARTBEAT_MS
 
     # Forgetting is written first, so a query that is both stale and searched again is kept.
-    if entries or idle_for_long or keep_share < 1:
-        _forget(ledger, books, surface, commit, keep_share)
+    if entries or idle_for_long or squeeze:
+        forget(ledger, books, surface, commit, squeeze or Squeeze())
+    # Only what earlier turns counted settles, so its weights are in Redis by now.
+    closed, more_closed = ([], False) if more_rewards else _closed_entries(ledger, books, surface)
     summary = books.summary()
-    # The sample comes from Redis, so a fit takes in what earlier turns committed.
-    refitted = refit_prior(books.prior(), summary, books.now_ms, ledger.sample_queries)
-    if refitted:
-        commit.store_prior(refitted)
+    lesson, outcomes = _lesson(ledger, books, entries, rewards), _outcomes(ledger, closed, surface)
+    state = books.prior(), summary
+    if changes := study(lesson, outcomes, surface, state, ledger, repeats, books.now_ms, books.backlog().open):
+        commit.store(changes, summary)
     if entries or rewards:
-        _count(ledger, books, summary, surface, repeats, commit, entries, rewards)
         commit.mark_counted(counted_to, rewards)
-    if refitted or entries or rewards:
-        commit.store_summary(summary)
-    counted = sum(summary.evidence)
-    closed, more_closed = ([], False) if more_rewards else _closed_entries(ledger, books, counted_to)
     if closed:
         commit.settle(closed, surface.conversion_window_ms)
+    counted = sum(summary.evidence)
     if behind:
         commit.mark_read(max(books.read, counted), min(counted_to.ms + surface.count_delay_ms, books.now_ms))
     elif commit or idle_for_long or books.read != books.logged:
@@ -66,56 +62,45 @@ def take_turn(ledger: Ledger, surface: Surface, repeats: RepeatCounter, keep_sha
 
 
 def _due_entries(ledger: Ledger, books: Books, surface: Surface) -> tuple[list[tuple[EntryId, Entry]], bool]:
-    entries, decisions, size = [], 0, 0
+    entries, decisions, candidates, size = [], 0, 0, 0
     for logged in ledger.entries(books.counted_to, books.now_ms - surface.count_delay_ms):
         entry = unpack_entry(logged.packed)
         entries.append((logged.id, entry))
         decisions += logged.decisions
-        size += max(len(logged.packed), 2 * len(entry.mean))
-        if decisions >= _TURN_DECISIONS or size >= _TURN_BYTES:
+        size, candidates = size + plain_size(logged.packed), candidates + len(entry.location) // 4
+        if decisions >= _TURN_DECISIONS or candidates >= _TURN_CANDIDATES or size >= _TURN_BYTES:
             return entries, True
     return entries, False
 
 
-def _count(
-    ledger: Ledger,
-    books: Books,
-    summary: Summary,
-    surface: Surface,
-    repeats: RepeatCounter,
-    commit: Commit,
-    entries: list[tuple[EntryId, Entry]],
-    packed_rewards: list[bytes],
-) -> None:
+def _lesson(ledger: Ledger, books: Books, entries: list[tuple[EntryId, Entry]], packed_rewards: list[bytes]) -> Lesson:
     rewards = np.frombuffer(b"".join(packed_rewards), REWARD)
     earlier = [EntryId(*entry) for entry in set(rewards[["ms", "sequence"]].tolist()) if entry <= books.counted_to]
-    lesson = Lesson(entries, rewards, ledger.read_weights(earlier))
-    table, weights = learn(lesson, surface, books.prior(), summary, repeats, ledger.read_queries)
-    commit.store_queries(table)
-    commit.store_weights(weights)
+    return Lesson(entries, rewards, ledger.read_weights(earlier))
 
 
-def _closed_entries(ledger: Ledger, books: Books, counted_to: EntryId) -> tuple[list[Logged], bool]:
-    oldest = next(ledger.entries(books.settled_to, counted_to), None)
+def _closed_entries(ledger: Ledger, books: Books, surface: Surface) -> tuple[list[Logged], bool]:
+    def window_ms(logged: Logged) -> int:
+        # A shortened window holds for waiting decisions too, which would otherwise hold up all behind them.
+        return min(logged.window_ms, surface.click_window_ms)
+
+    oldest = next(ledger.entries(books.settled_to, books.counted_to), None)
     closed: list[Logged] = []
-    if oldest is None or oldest.id.ms + oldest.window_ms >= books.now_ms:
+    if oldest is None or oldest.id.ms + window_ms(oldest) >= books.now_ms:
         return closed, False
-    for logged in ledger.entries(books.settled_to, books.now_ms - oldest.window_ms):
-        if logged.id > counted_to or logged.id.ms + logged.window_ms >= books.now_ms:
+    size = 0
+    for logged in ledger.entries(books.settled_to, books.now_ms - window_ms(oldest)):
+        if logged.id > books.counted_to or logged.id.ms + window_ms(logged) >= books.now_ms:
             break
-        closed.append(logged._replace(packed=b""))
-        if len(closed) == _TURN_SETTLED_ENTRIES:
+        closed.append(logged if surface.learns_on_settling else logged._replace(packed=b"", features=b""))
+        size += (plain_size(logged.packed) + len(logged.features)) * surface.learns_on_settling
+        if len(closed) == _TURN_SETTLED_ENTRIES or size >= _TURN_BYTES:
             return closed, True
     return closed, False
 
 
-def _forget(ledger: Ledger, books: Books, surface: Surface, commit: Commit, keep_share: float) -> None:
-    retention_days = surface.settings.retention_days
-    shed = min(round(books.queries * (1 - keep_share)), _TURN_FORGOTTEN)
-    for index, keep, days in (
-        (ledger.keys.once, MAX_ONCE_QUERIES, min(ONCE_RETENTION_DAYS, retention_days)),
-        (ledger.keys.repeated, MAX_REPEATED_QUERIES, retention_days),
-    ):
-        stale = ledger.stale_queries(index, keep, books.now_ms - round(days * DAY_S * 1000), shed, _TURN_FORGOTTEN)
-        commit.forget_queries(index, stale)
-        shed -= len(stale)
+def _outcomes(ledger: Ledger, closed: list[Logged], surface: Surface) -> list[tuple[Entry, Outcomes]]:
+    if not surface.learns_on_settling:
+        return []
+    outcomes = ledger.read_outcomes([logged.id for logged in closed])
+    return [(unpack_entry(logged.packed, logged.features), each) for logged, each in zip(closed, outcomes, strict=True)]

@@ -1,12 +1,14 @@
 """What a policy is given, and what it must answer."""
 
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 import msgspec
 import numpy as np
 
 from rankvane.arrays import Flags, Floats
-from rankvane.policies.draws import Draws
+from rankvane.policies.draws import Draws, gamma_quantile
+
+Source = Literal["counters", "glm", "gains"]
 
 
 class Contest(NamedTuple):
@@ -15,10 +17,13 @@ class Contest(NamedTuple):
     Short rows are padded on the right, and the padding's scores are ignored.
     """
 
-    mean: Floats
-    """Expected reward if the candidate is looked at."""
-    doubt: Floats
-    """The posterior's standard deviation as a share of its mean."""
+    source: Source
+    location: Floats
+    """From counters, the expected reward of a look. From the glm, a click's logit. From gains, a log weight."""
+    spread: Floats
+    """From counters, the standard deviation as a share of the mean. From the glm, that of the logit."""
+    worth: Floats | None
+    """What the rate is multiplied by, if not 1."""
     experience: Floats
     """One column: how many searches the beliefs rest on."""
     sizes: list[int]
@@ -26,7 +31,25 @@ class Contest(NamedTuple):
     draws: Draws
 
     def real(self) -> Flags:
-        return np.arange(self.mean.shape[1]) < np.array(self.sizes)[:, None]
+        return np.arange(self.location.shape[1]) < np.array(self.sizes)[:, None]
+
+    def estimate(self) -> Floats:
+        return self._reward(_logistic(self.location) if self.source == "glm" else self.location)
+
+    def quantile(self, z: Floats) -> Floats:
+        """The reward at the point of the posterior that matches the normal score `z`."""
+        if self.source == "glm":
+            return self._reward(_logistic(self.location + z * self.spread))
+        return self._reward(gamma_quantile(self.location, self.spread, z))
+
+    def _reward(self, rate: Floats) -> Floats:
+        return rate if self.worth is None else rate * self.worth
+
+
+def _logistic(logit: Floats) -> Floats:
+    # In float32, near-certain candidates would all tie at 1.
+    chance: Floats = 1 / (1 + np.exp(np.minimum(-logit, 500), dtype=float))
+    return chance
 
 
 class Policy(msgspec.Struct, tag_field="name", forbid_unknown_fields=True, frozen=True):
@@ -39,9 +62,23 @@ class Policy(msgspec.Struct, tag_field="name", forbid_unknown_fields=True, froze
     def name(self) -> str:
         return str(self.__struct_config__.tag)
 
+    @property
+    def source(self) -> Source:
+        return "counters"
+
     def scores(self, contest: Contest) -> Floats:
         raise NotImplementedError
 
     def best_scores(self, contest: Contest) -> Floats:
         """Scores with no exploration."""
-        return contest.mean
+        return contest.estimate()
+
+
+class Explorer(Policy, frozen=True):
+    """A policy that works on any model's posterior."""
+
+    model: Literal["counters", "glm"] = "counters"
+
+    @property
+    def source(self) -> Source:
+        return self.model

@@ -12,7 +12,7 @@ class Incoming(Policy, tag="incoming", frozen=True):
     randomised: ClassVar[bool] = False
 
     def scores(self, contest: Contest) -> Floats:
-        return np.zeros_like(contest.mean)
+        return np.zeros_like(contest.location)
 
     def best_scores(self, contest: Contest) -> Floats:
         return self.scores(contest)

@@ -1,28 +1,26 @@
-from typing import Annotated, Literal
+from typing import Annotated
 
 from msgspec import Meta
 
 from rankvane.arrays import Floats
-from rankvane.policies.base import Contest, Policy
-from rankvane.policies.draws import gamma_quantile
+from rankvane.policies.base import Contest, Explorer
 from rankvane.policies.horizon import boldness
 
 # Even a new query varies a little, so that position bias can be learned from the long tail.
 _LEAST_BOLDNESS = 0.5
 
 
-class Thompson(Policy, tag="thompson", frozen=True):
+class Thompson(Explorer, tag="thompson", frozen=True):
     """Order by one draw from each candidate's posterior (Thompson 1933).
 
     The draw is narrower than the posterior, by `exploration`, and leans upwards, by `optimism`. Both grow with
     the query's searches. A pessimistic draw teaches nothing, and most queries are too rare to repay a wide one.
     """
 
-    model: Literal["counters"] = "counters"
     exploration: Annotated[float, Meta(ge=0, le=1)] = 0.04
     optimism: Annotated[float, Meta(ge=0, le=1)] = 0.12
 
     def scores(self, contest: Contest) -> Floats:
         bold = boldness(contest.experience) + _LEAST_BOLDNESS
         z = (contest.draws.normal() * self.exploration + self.optimism) * bold
-        return gamma_quantile(contest.mean, contest.doubt, z)
+        return contest.quantile(z)

@@ -1,14 +1,13 @@
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar
 
 from msgspec import Meta
 
 from rankvane.arrays import Floats
-from rankvane.policies.base import Contest, Policy
-from rankvane.policies.draws import gamma_quantile
+from rankvane.policies.base import Contest, Explorer
 from rankvane.policies.horizon import boldness
 
 
-class Ucb(Policy, tag="ucb", frozen=True):
+class Ucb(Explorer, tag="ucb", frozen=True):
     """Order by an upper quantile of each posterior that rises with the query's searches.
 
     This is Bayes-UCB (Kaufmann, Cappé and Garivier 2012), which follows the KL bound at click-sized rates.
@@ -16,8 +15,7 @@ class Ucb(Policy, tag="ucb", frozen=True):
 
     randomised: ClassVar[bool] = False
 
-    model: Literal["counters"] = "counters"
     optimism: Annotated[float, Meta(ge=0, le=1)] = 0.17
 
     def scores(self, contest: Contest) -> Floats:
-        return gamma_quantile(contest.mean, contest.doubt, self.optimism * boldness(contest.experience))
+        return contest.quantile(self.optimism * boldness(contest.experience))

@@ -1,6 +1,7 @@
 """A worker's requests: /select and /click are answered on the event loop, all else by Flask in threads."""
 
 import asyncio
+import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -20,6 +21,8 @@ from rankvane.store.breaker import BreakerLink
 from rankvane.store.link import StoreUnavailable
 
 _FLASK_THREADS = 8
+# HTTP lets a client send the whole URL as its target.
+_ORIGIN = re.compile(rb"^https?://[^/]*", re.IGNORECASE)
 
 
 class App:
@@ -39,6 +42,8 @@ class App:
         self._refresh()
 
     def handle(self, request: Request) -> None:
+        if request.target[:1] != b"/":
+            request.target = _ORIGIN.sub(b"", request.target)
         self._hot.get(request.target.partition(b"?")[0], self._hand_to_flask)(request)
 
     def _refresh(self) -> None:

@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from email.utils import formatdate
 from http import HTTPStatus
+from itertools import chain
 from typing import cast
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
@@ -226,7 +227,9 @@ class Connection(asyncio.Protocol):
 
     def on_headers_complete(self) -> None:
         self._in_body = True
-        if int(self._headers.get(b"content-length", 0)) > MAX_BODY_BYTES:
+        if self._head_bytes > _MAX_HEAD_BYTES < len(self._target) + sum(map(len, chain(*self._headers.items()))):
+            self._refuse(_HEAD_TOO_LARGE)
+        elif int(self._headers.get(b"content-length", 0)) > MAX_BODY_BYTES:
             self._refuse(_TOO_LARGE)
         elif b"expect" in self._headers and not (self._unanswered or self._parser.should_upgrade()):
             self._transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")

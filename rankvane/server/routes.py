@@ -24,6 +24,7 @@ FAULT = "rankvane.fault"
 
 def create_flask_app(config: WorkerConfig, metrics: Metrics, ready: Callable[[], bool]) -> Flask:
     app = Flask("rankvane", static_folder=None)
+    app.url_map.merge_slashes = False
     app.register_blueprint(operator_api(config))
 
     @app.get("/healthz")

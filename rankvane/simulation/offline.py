@@ -1,78 +1,144 @@
 """A whole surface in one process, on a virtual clock."""
 
 from collections import deque
+from collections.abc import Sequence
 from random import Random
+from typing import NamedTuple
 
 import numpy as np
 
-from rankvane.arrays import text_key
+from rankvane.arrays import Keys, text_key
 from rankvane.contract.messages import SelectRequest
 from rankvane.contract.page import lay_out
 from rankvane.contract.settings import Settings
-from rankvane.engine.beliefs import Knowledge, believe
+from rankvane.engine.cache import BeliefCache
+from rankvane.engine.counting import Lesson
 from rankvane.engine.deciding import decide, log_records, open_decision, showing_of
 from rankvane.engine.influence import RepeatCounter
 from rankvane.engine.keyring import Keyring
-from rankvane.engine.learning import Lesson, learn, refit_prior
-from rankvane.policies.counters.prior import Prior
-from rankvane.store.counters import pack_table, split_query
-from rankvane.store.records import REWARD, Entry, EntryId, unpack_ids
+from rankvane.engine.study import study
+from rankvane.policies.glm.blocks import Blocks
+from rankvane.policies.glm.model import Glm
+from rankvane.policies.glm.training import Memory
+from rankvane.store.changes import Changes
+from rankvane.store.counters import pack_table
+from rankvane.store.glm import pack_evidence, unpack_evidence
+from rankvane.store.log import Published
+from rankvane.store.records import REWARD, Entry, EntryId, Outcomes, Tickets, pack_reward, unpack_ids
 from rankvane.store.summary import Summary
 from rankvane.store.surface import Surface
 
 
+class _Logged(NamedTuple):
+    id: EntryId
+    entry: Entry
+    tickets: Tickets
+    events: list[tuple[int, int, int]]
+    rewards: bytearray
+
+
+class Shelf:
+    """Learned state in dictionaries, where the server has Redis."""
+
+    def __init__(self, random: Random) -> None:
+        self._random = random
+        self.published = Published()
+        self.memory = Memory()
+        self.queries: dict[int, bytes] = {}
+        self.evidence: dict[int, bytes] = {}
+
+    def read_published(self) -> Published:
+        return self.published
+
+    def read_queries(self, query_keys: Sequence[int]) -> list[bytes | None]:
+        return [self.queries.get(key) for key in query_keys]
+
+    def sample_queries(self, count: int) -> list[bytes]:
+        return self._random.sample(list(self.queries.values()), min(count, len(self.queries)))
+
+    def read_glm(self) -> tuple[Glm, Memory]:
+        return self.published.glm, self.memory
+
+    def read_evidence(self, documents: Keys, width: int) -> Blocks:
+        return unpack_evidence([self.evidence.get(key) for key in documents.tolist()], width)
+
+    def apply(self, changes: Changes) -> None:
+        published = self.published
+        published.prior = changes.prior or published.prior
+        published.allocation = changes.allocation or published.allocation
+        if changes.table:
+            self.queries.update(zip(changes.table.queries["key"].tolist(), pack_table(changes.table), strict=True))
+        if changes.glm:
+            published.glm, self.memory, keys, evidence, dropped = changes.glm
+            self.evidence.update(zip(keys.tolist(), pack_evidence(evidence), strict=True))
+            for key in dropped.tolist():
+                self.evidence.pop(key, None)
+
+
 class Offline:
-    """The server's own deciding and learning, with a dictionary for Redis and the clock passed in."""
+    """The server's own deciding and learning, with the clock passed in."""
 
     def __init__(self, settings: Settings, seed: int = 0) -> None:
         self.surface = Surface.create("simulated", settings)
-        self.prior = Prior()
         self.summary = Summary()
-        self.queries: dict[int, bytes] = {}
         self._random = Random(seed)
+        self.shelf = Shelf(self._random)
         self._keyring = Keyring(self._random.randbytes(32), self.surface.name)
         self._repeats = RepeatCounter()
-        self._waiting: deque[tuple[EntryId, Entry, list[tuple[int, ...]]]] = deque()
-        self._logged = 0
+        self._uncounted: deque[_Logged] = deque()
+        self._unsettled: deque[_Logged] = deque()
+        self._weights: dict[EntryId, bytes] = {}
+        self._latest: dict[int, tuple[_Logged, int]] = {}
+        self._entries = self._open = 0
 
     def select(self, requests: list[SelectRequest], now_s: float, explore: bool = True) -> list[list[int]]:
         """For each request, the indexes of the candidates to show."""
-        self._learn_until(round(now_s * 1000))
-        decisions = [open_decision(lay_out(each), self.surface, self._keyring, self._random) for each in requests]
-        known = {key: split_query(self.queries.get(key)) for key in {each.query_key for each in decisions}}
-        beliefs = believe(
-            [each.listing for each in decisions], Knowledge(self.prior, known), self.surface.reward_weights
-        )
-        decided = decide(decisions, beliefs, self.surface.settings.policy, explore)
-        if explore:
-            entry, self._tickets = log_records(decided, self.surface)
-            self._logged += 1
-            self._waiting.append((EntryId(round(now_s * 1000), self._logged), entry, []))
-        return decided.orders
+        now_ms = round(now_s * 1000)
+        self._learn(now_ms)
+        pages = list(map(lay_out, requests))
+        decisions = [open_decision(page, self.surface, self._keyring, self._random) for page in pages]
+        orders: dict[int, list[int]] = {}
+        for rows, decided in decide(decisions, pages, self.surface, BeliefCache(self.surface, self.shelf), explore):
+            orders.update(zip(rows, decided.orders, strict=True))
+            if explore:
+                self._entries, self._open = self._entries + 1, self._open + len(rows)
+                logged = _Logged(EntryId(now_ms, self._entries), *log_records(decided), [], bytearray())
+                self._uncounted.append(logged)
+                self._latest.update({row: (logged, place) for place, row in enumerate(rows)})
+        return [orders[row] for row in range(len(requests))]
 
     def reward(self, request: int, candidate: int, kind: str = "click") -> None:
         """Reward a shown candidate of the latest `select`."""
-        entry_id, entry, rewards = self._waiting[-1]
-        document = text_key(unpack_ids(entry.decisions[request].listing[2])[candidate])
-        showing = showing_of(self._tickets, request, document)
+        logged, place = self._latest[request]
+        document = text_key(unpack_ids(logged.entry.decisions[place].listing[2])[candidate])
+        showing = showing_of(logged.tickets, place, document)
         if showing is None:
             raise ValueError("that candidate was not shown")
-        rewards.append((*entry_id, request, document, self.surface.slots.index(kind), *showing))
+        event = place, document, self.surface.slots.index(kind)
+        logged.events.append(event)
+        logged.rewards.extend(b"".join(pack_reward(logged.id, *event, showing)))
 
-    def _learn_until(self, now_ms: int) -> None:
-        due = []
-        while self._waiting and self._waiting[0][0].ms + self.surface.count_delay_ms <= now_ms:
-            due.append(self._waiting.popleft())
-        if not due:
-            return
-        rewards = np.array([reward for _, _, rewards in due for reward in rewards], REWARD)
-        lesson = Lesson([(entry_id, entry) for entry_id, entry, _ in due], rewards, {})
-        table, _ = learn(lesson, self.surface, self.prior, self.summary, self._repeats, self._read)
-        self.queries.update(zip(table.queries["key"].tolist(), pack_table(table), strict=True))
-        self.prior = refit_prior(self.prior, self.summary, now_ms, self._sample) or self.prior
+    def _learn(self, now_ms: int) -> None:
+        due = _take(self._uncounted, now_ms - self.surface.count_delay_ms)
+        self._study(due, [], now_ms)
+        self._unsettled += due
+        self._study([], _take(self._unsettled, now_ms - self.surface.click_window_ms), now_ms)
 
-    def _read(self, keys: list[int]) -> list[bytes | None]:
-        return [self.queries.get(key) for key in keys]
+    def _study(self, due: list[_Logged], closed: list[_Logged], now_ms: int) -> None:
+        rewards = np.frombuffer(b"".join([each.rewards for each in due]), REWARD)
+        lesson = Lesson([(each.id, each.entry) for each in due], rewards, {})
+        outcomes = [(each.entry, Outcomes(each.events, self._weights.pop(each.id, b""))) for each in closed]
+        state = self.shelf.published.prior, self.summary
+        if not self.surface.learns_on_settling:
+            outcomes = []
+        changes = study(lesson, outcomes, self.surface, state, self.shelf, self._repeats, now_ms, self._open)
+        self.shelf.apply(changes)
+        self._weights.update(changes.weights)
+        self._open -= sum(len(each.entry.decisions) for each in closed)
 
-    def _sample(self, count: int) -> list[bytes]:
-        return self._random.sample(list(self.queries.values()), min(count, len(self.queries)))
+
+def _take(queue: deque[_Logged], until_ms: int) -> list[_Logged]:
+    taken = []
+    while queue and queue[0].id.ms <= until_ms:
+        taken.append(queue.popleft())
+    return taken

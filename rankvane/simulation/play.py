@@ -8,7 +8,7 @@ import numpy as np
 from rankvane.arrays import Floats
 from rankvane.simulation.rankers import Ranker
 from rankvane.simulation.users import User, expected_clicks
-from rankvane.simulation.world import World, zipf_draws
+from rankvane.simulation.world import World
 
 SEARCHES_PER_ROUND = 50
 SEARCHES_PER_SECOND = 10
@@ -36,7 +36,7 @@ def play(
 ) -> Score:
     """The same seed gives every ranker the same searches."""
     rng = np.random.default_rng(seed)
-    traffic = zipf_draws(len(world.attraction), searches, rng)
+    traffic = world.draw_rows(searches, rng)
     earned = []
     for start in range(0, searches, SEARCHES_PER_ROUND):
         queries = traffic[start : start + SEARCHES_PER_ROUND]

@@ -1,6 +1,7 @@
 """A search engine's traffic, with the truth known."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -9,12 +10,20 @@ from rankvane.arrays import Floats, Ints
 # How closely the caller's scores follow the truth: a correlation with log attraction.
 RANKINGS = {"good": 0.8, "poor": 0.3}
 
+Tastes = Literal["own", "opposite", "same"]
+
 
 @dataclass(frozen=True)
 class World:
     attraction: Floats
     """One row a query, most searched first; one column a candidate, in the caller's order."""
     shown: int
+    audiences: int = 1
+    """With more than one, each query has a row for each in turn."""
+
+    def draw_rows(self, count: int, rng: np.random.Generator) -> Ints:
+        queries = zipf_draws(len(self.attraction) // self.audiences, count, rng)
+        return queries * self.audiences + rng.integers(self.audiences, size=count)
 
 
 def zipf_draws(queries: int, count: int, rng: np.random.Generator) -> Ints:
@@ -33,3 +42,17 @@ def ranked_world(attraction: Floats, quality: float, shown: int, rng: np.random.
 def default_attraction(queries: int, candidates: int, rng: np.random.Generator) -> Floats:
     """A few attractive documents and many dull ones, 0.11 on average."""
     return rng.beta(1, 8, (queries, candidates))
+
+
+def divided_world(world: World, audiences: int, rng: np.random.Generator, tastes: Tastes = "own") -> World:
+    """Split the traffic among audiences. The first keeps the world's tastes, which the caller's order follows."""
+    rows = [world.attraction]
+    for audience in range(1, audiences):
+        if tastes == "own":
+            rows.append(rng.permuted(world.attraction, axis=1))
+        elif tastes == "opposite" and audience % 2:
+            places = world.attraction.argsort().argsort()
+            rows.append(np.take_along_axis(-np.sort(-world.attraction), places, axis=1))
+        else:
+            rows.append(world.attraction)
+    return World(np.stack(rows, axis=1).reshape(-1, world.attraction.shape[1]), world.shown, audiences)

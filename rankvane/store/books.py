@@ -8,9 +8,9 @@ from rankvane.contract.operator import Backlog
 from rankvane.policies.counters.prior import Prior
 from rankvane.store.keys import ShardKeys
 from rankvane.store.link import Link, milliseconds
-from rankvane.store.log import decode_prior
+from rankvane.store.log import decode_allocation, decode_prior
 from rankvane.store.records import EntryId
-from rankvane.store.summary import Summary
+from rankvane.store.summary import Allocation, Summary
 
 START = EntryId(0, 0)
 
@@ -34,6 +34,7 @@ class Books(NamedTuple):
     settled: int
     stored_prior: bytes | None
     stored_summary: bytes | None
+    allocation: Allocation | None
 
     @property
     def logged(self) -> int:
@@ -79,4 +80,5 @@ def read_books(link: Link, surface: str) -> Books:
         settled=number("settled"),
         stored_prior=fields.get("prior"),
         stored_summary=fields.get("summary"),
+        allocation=decode_allocation(fields.get("allocation")),
     )

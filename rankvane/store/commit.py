@@ -1,14 +1,16 @@
 """What the learner writes in a shard: gathered first, then applied together with its place in the log."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from itertools import chain
 
-from rankvane.policies.counters.prior import Prior
 from rankvane.policies.counters.table import Table
+from rankvane.store import glm
 from rankvane.store.books import Books
+from rankvane.store.changes import Changes
 from rankvane.store.counters import pack_table
 from rankvane.store.ledger import Ledger, Logged
 from rankvane.store.link import Argument, script
-from rankvane.store.records import WEIGHTS_FIELD, EntryId, encode
+from rankvane.store.records import WEIGHTS_FIELD, EntryId, Receipts, encode
 from rankvane.store.summary import Summary
 
 # Lua's `unpack` fails near 8,000 values. The number is even, so pairs stay together.
@@ -25,7 +27,26 @@ class Commit:
     def __bool__(self) -> bool:
         return bool(self._arguments)
 
-    def store_queries(self, table: Table) -> None:
+    def store(self, changes: Changes, summary: Summary) -> None:
+        keys = self._keys
+        self._write("HSET", keys.books, "summary", encode(summary))
+        if changes.prior:
+            self._write("HSET", keys.books, "prior", encode(changes.prior))
+        if changes.allocation:
+            self._write("HSET", keys.books, "allocation", encode(changes.allocation))
+        if changes.table:
+            self._store_queries(changes.table)
+        for entry, weights in changes.weights.items():
+            self._write("HSET", f"{keys.rewards}{entry}", WEIGHTS_FIELD, weights)
+        if changes.glm:
+            model, memory, documents, evidence, dropped = changes.glm
+            pairs = zip(documents.tolist(), glm.pack_evidence(evidence), strict=True)
+            self._write("HSET", keys.glm, "model", glm.pack(model), "memory", glm.pack(memory))
+            self._write_each(("HSET", keys.glm), list(chain.from_iterable(pairs)))
+            self._write_each(("HDEL", keys.glm), dropped.tolist())
+            self._write("HSET", keys.books, "glm_turn", self._books.turn)
+
+    def _store_queries(self, table: Table) -> None:
         keys, now = self._keys, str(self._books.now_ms)
         fields: list[Argument] = []
         once: list[Argument] = []
@@ -45,16 +66,6 @@ class Commit:
         self._write_each(("HDEL", self._keys.queries), query_keys)
         self._write_each(("ZREM", index), query_keys)
 
-    def store_weights(self, weights: Mapping[EntryId, bytes]) -> None:
-        for entry, stored in weights.items():
-            self._write("HSET", f"{self._keys.rewards}{entry}", WEIGHTS_FIELD, stored)
-
-    def store_prior(self, prior: Prior) -> None:
-        self._write("HSET", self._keys.books, "prior", encode(prior))
-
-    def store_summary(self, summary: Summary) -> None:
-        self._write("HSET", self._keys.books, "summary", encode(summary))
-
     def mark_counted(self, until: EntryId, rewards: Sequence[bytes]) -> None:
         self._write("HSET", self._keys.books, "counted_to", str(until))
         self._write_each(("ZREM", self._keys.pending), rewards)
@@ -67,6 +78,8 @@ class Commit:
         if conversion_window_ms:
             for entry in entries:
                 self._write("PEXPIREAT", f"{keys.rewards}{entry.id}", entry.id.ms + conversion_window_ms)
+            receipts = Receipts(self._books.clicks + self._books.conversions, [entry.id for entry in entries])
+            self._write("RPUSH", keys.receipts, encode(receipts))
         else:
             self._write_each(("DEL",), [f"{keys.rewards}{entry.id}" for entry in entries])
         # Expired tickets would go in time, but a full Redis needs the room now.
@@ -74,6 +87,10 @@ class Commit:
         self._write("XTRIM", keys.log, "MINID", str(EntryId(last.ms, last.sequence + 1)))
         self._write("HSET", keys.books, "settled_to", str(last))
         self._write("HINCRBY", keys.books, "settled", sum(entry.decisions for entry in entries))
+
+    def drop_receipts(self, oldest: Sequence[Receipts]) -> None:
+        self._write_each(("DEL",), [f"{self._keys.rewards}{entry}" for each in oldest for entry in each.entries])
+        self._write("LTRIM", self._keys.receipts, len(oldest), -1)
 
     def apply(self) -> bool:
         """False, with nothing written, if another learner has the lease or has committed meanwhile."""

@@ -15,13 +15,17 @@ class ShardKeys:
         self.tickets = prefix + "tickets:"
         # With an entry's id: a hash of its accepted rewards and its weights, kept while conversions may come.
         self.rewards = prefix + "rewards:"
+        # List of the settled entries whose rewards are still kept, oldest first.
+        self.receipts = prefix + "receipts"
         # Sorted set of accepted rewards that the counters have not taken yet.
         self.pending = prefix + "pending"
-        # Hash of totals, cursors, the prior and the summary.
+        # Hash of totals, cursors, the prior, the summary and a portfolio's allocation.
         self.books = prefix + "books"
         # Hash from a query's key to its counters.
         self.queries = prefix + "queries"
         # Sorted sets of query keys by when they were last searched: those searched once, and the rest.
         self.once = prefix + "once"
         self.repeated = prefix + "repeated"
+        # Hash of the logistic model: `model` for workers, `memory` for the learner, and each document's evidence.
+        self.glm = prefix + "glm"
         self.lease = prefix + "lease"

@@ -4,15 +4,23 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
+import msgspec
+
+from rankvane.arrays import Keys
+from rankvane.policies.glm.blocks import Blocks
+from rankvane.policies.glm.model import Glm
+from rankvane.policies.glm.training import Memory
+from rankvane.store import glm
 from rankvane.store.keys import ShardKeys
 from rankvane.store.link import Link, script
-from rankvane.store.records import REWARD_ENTRY, WEIGHTS_FIELD, EntryId
+from rankvane.store.records import REWARD_ENTRY, REWARD_IDENTITY, WEIGHTS_FIELD, EntryId, Outcomes, Receipts
 
 LEASE_MS = 3000
 # Replies stay near this size, so that Redis is never kept from the workers for long.
 _PAGE_BYTES = 1 << 19
 _PAGE_ENTRIES = 1000
 _PAGE_QUERIES = 500
+_PAGE_RECEIPTS = 8
 
 
 class Logged(NamedTuple):
@@ -20,6 +28,7 @@ class Logged(NamedTuple):
     decisions: int
     window_ms: int
     packed: bytes
+    features: bytes
 
 
 class Ledger:
@@ -40,9 +49,9 @@ class Ledger:
         while True:
             page = self.link.one("XRANGE", self.keys.log, f"({after}", str(until), "COUNT", count)
             largest = 1
-            for entry_id, (_, decisions, _, window_ms, _, packed) in page:
-                after, largest = EntryId.parse(entry_id), max(largest, len(packed))
-                yield Logged(after, int(decisions), int(window_ms), packed)
+            for entry_id, (_, decisions, _, window_ms, _, packed, _, features) in page:
+                after, largest = EntryId.parse(entry_id), max(largest, len(packed) + len(features))
+                yield Logged(after, int(decisions), int(window_ms), packed, features)
             if len(page) < count:
                 return
             count = max(min(16 * count, _PAGE_ENTRIES, _PAGE_BYTES // largest), 1)
@@ -56,13 +65,36 @@ class Ledger:
         stored = self.link.call(*[("HGET", f"{self.keys.rewards}{entry}", WEIGHTS_FIELD) for entry in entries])
         return {entry: weights for entry, weights in zip(entries, stored, strict=True) if weights}
 
-    def read_queries(self, query_keys: list[int]) -> list[bytes | None]:
-        pages = [query_keys[at : at + _PAGE_QUERIES] for at in range(0, len(query_keys), _PAGE_QUERIES)]
-        return list(chain.from_iterable(self.link.one("HMGET", self.keys.queries, *page) for page in pages))
+    def read_outcomes(self, entries: Sequence[EntryId]) -> list[Outcomes]:
+        outcomes = []
+        for flat in self.link.call(*[("HGETALL", f"{self.keys.rewards}{entry}") for entry in entries]):
+            fields = dict(zip(flat[::2], flat[1::2], strict=True))
+            weights = fields.pop(WEIGHTS_FIELD, b"")
+            outcomes.append(Outcomes(list(REWARD_IDENTITY.iter_unpack(b"".join(fields))), weights))
+        return outcomes
+
+    def read_queries(self, query_keys: Sequence[int]) -> list[bytes | None]:
+        return self._read_fields(self.keys.queries, query_keys, _PAGE_QUERIES)
+
+    def read_glm(self) -> tuple[Glm, Memory]:
+        model, memory = self.link.one("HMGET", self.keys.glm, "model", "memory")
+        return glm.unpack(model, Glm), glm.unpack(memory, Memory)
+
+    def read_evidence(self, documents: Keys, width: int) -> Blocks:
+        page = max(_PAGE_BYTES // (4 * width * (width + 3)), 1)
+        return glm.unpack_evidence(self._read_fields(self.keys.glm, documents.tolist(), page), width)
+
+    def _read_fields(self, key: str, fields: Sequence[int], page: int) -> list[bytes | None]:
+        pages = [fields[at : at + page] for at in range(0, len(fields), page)]
+        return list(chain.from_iterable(self.link.one("HMGET", key, *each) for each in pages))
 
     def sample_queries(self, count: int) -> list[bytes]:
         query_keys = [int(key) for key in self.link.one("HRANDFIELD", self.keys.queries, count)]
         return [stored for stored in self.read_queries(query_keys) if stored]
+
+    def oldest_receipts(self) -> list[Receipts]:
+        stored = self.link.one("LRANGE", self.keys.receipts, 0, _PAGE_RECEIPTS - 1)
+        return [msgspec.msgpack.decode(each, type=Receipts) for each in stored]
 
     def learned_bytes(self) -> int:
         """An estimate of what the queries' counters take up."""

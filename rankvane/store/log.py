@@ -2,25 +2,30 @@
 
 import struct
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
 
 import msgspec
 
 from rankvane.policies.counters.prior import Prior
+from rankvane.policies.glm.model import Glm
+from rankvane.store import glm
 from rankvane.store.keys import ShardKeys
-from rankvane.store.link import Argument, Command, Link, StoreUnavailable, script
+from rankvane.store.link import Argument, Link, StoreUnavailable, script
 from rankvane.store.records import (
-    REWARD_ENTRY,
-    REWARD_IDENTITY,
     REWARD_SHOWING,
     Entry,
     EntryId,
+    Showing,
     Tickets,
     decode_tickets,
     encode,
     pack_entry,
+    pack_reward,
 )
+from rankvane.store.summary import Allocation
+from rankvane.store.surface import Surface
 
 _VALUE = struct.Struct("<d")
 
@@ -30,7 +35,7 @@ class Reward(NamedTuple):
     place: int
     document: int
     slot: int
-    showing: tuple[int, int, int] | None
+    showing: Showing | None
     """None once the click window has closed."""
     value: float | None
 
@@ -45,29 +50,46 @@ def decode_prior(stored: bytes | None) -> Prior:
     return Prior() if stored is None else msgspec.msgpack.decode(stored, type=Prior)
 
 
-class Log:
-    def __init__(self, link: Link, surface: str) -> None:
-        self._link = link
-        self._keys = ShardKeys(surface)
-        self._stored_prior: bytes | None = None
-        self.prior = Prior()
+def decode_allocation(stored: bytes | None) -> Allocation | None:
+    return None if stored is None else msgspec.msgpack.decode(stored, type=Allocation)
 
-    def read_queries(self, query_keys: Sequence[int], with_prior: bool = False) -> list[bytes | None]:
-        """`with_prior` refreshes `self.prior` in the same round trip."""
-        commands: list[Command] = [("HMGET", self._keys.queries, *query_keys)]
-        if with_prior:
-            commands.append(("HGET", self._keys.books, "prior"))
-        replies = self._link.call(*commands)
-        if with_prior and replies[1] != self._stored_prior:
-            self._stored_prior, self.prior = replies[1], decode_prior(replies[1])
-        stored: list[bytes | None] = replies[0]
+
+@dataclass
+class Published:
+    """What the learner has to tell workers about a whole surface."""
+
+    prior: Prior = field(default_factory=Prior)
+    allocation: Allocation | None = None
+    glm: Glm = field(default_factory=Glm)
+
+
+class Log:
+    def __init__(self, link: Link, surface: Surface) -> None:
+        self._link = link
+        self._keys = ShardKeys(surface.name)
+        self._uses_glm = "glm" in surface.sources
+        self._published = Published()
+        self._stored_prior = self._glm_turn = None
+
+    def read_published(self) -> Published:
+        published = self._published
+        prior, allocation, glm_turn = self._link.one("HMGET", self._keys.books, "prior", "allocation", "glm_turn")
+        published.allocation = decode_allocation(allocation)
+        if prior != self._stored_prior:
+            self._stored_prior, published.prior = prior, decode_prior(prior)
+        if self._uses_glm and glm_turn != self._glm_turn:
+            published.glm, self._glm_turn = glm.unpack(self._link.one("HGET", self._keys.glm, "model"), Glm), glm_turn
+        return published
+
+    def read_queries(self, query_keys: Sequence[int]) -> list[bytes | None]:
+        stored: list[bytes | None] = self._link.one("HMGET", self._keys.queries, *query_keys)
         return stored
 
     def append(self, entry: Entry, tickets: Tickets, window_ms: int, give_up_ms: int) -> str:
         keys = self._keys
         arguments = (
             keys.tickets,
-            pack_entry(entry),
+            *pack_entry(entry),
             encode(tickets),
             len(entry.decisions),
             window_ms,
@@ -87,11 +109,6 @@ class Log:
         keys = self._keys
         arguments: list[Argument] = [keys.tickets, keys.rewards, conversion_window_ms, REWARD_SHOWING.size]
         for entry, place, document, slot, showing, value in rewards:
-            arguments += (
-                str(entry),
-                REWARD_ENTRY.pack(*entry),
-                REWARD_IDENTITY.pack(place, document, slot),
-                REWARD_SHOWING.pack(*showing) if showing else b"",
-                b"" if value is None else _VALUE.pack(value),
-            )
+            packed_value = b"" if value is None else _VALUE.pack(value)
+            arguments += (str(entry), *pack_reward(entry, place, document, slot, showing), packed_value)
         return list(map(Outcome, self._link.call(script("reward", (keys.pending, keys.books), *arguments))[0]))

@@ -10,7 +10,9 @@ class _Codec(threading.local):
 
     def __init__(self) -> None:
         self.compress = zstandard.ZstdCompressor(level=1).compress
+        self.compress_quickly = zstandard.ZstdCompressor(level=-1).compress
         self.decompress = zstandard.ZstdDecompressor().decompress
 
 
 codec = _Codec()
+plain_size = zstandard.frame_content_size

@@ -1,14 +1,16 @@
 """The formats of the log: decisions, the tickets that clicks are checked against, and rewards."""
 
 import struct
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from rankvane.contract.messages import Features
-from rankvane.policies import AnyPolicy
+from rankvane.policies.registry import SinglePolicy
 from rankvane.store.packing import codec
 
 
@@ -26,9 +28,14 @@ class EntryId(NamedTuple):
         return f"{self.ms}-{self.sequence}"
 
 
-# A query's key, the page's offset and the packed ids of the candidates. The same one recurs again and again,
-# so workers and the learner each work on it once.
-Listing = tuple[int, int, bytes]
+# A query's key, the page's offset, the packed ids of the candidates, and the segment's key or zero.
+# The same one recurs again and again, so workers and the learner each work on it once.
+Listing = tuple[int, int, bytes, int]
+# The epoch of a portfolio, the name of one of its policies, and the chance that it was picked.
+Arm = tuple[int, str, float]
+# A showing as a reward remembers it: the query's key, the segment's, the position, the cohort
+# and the person.
+Showing = tuple[int, int, int, int, int]
 
 
 class Decision(Struct, array_like=True, omit_defaults=True, gc=False):
@@ -52,7 +59,6 @@ class Decision(Struct, array_like=True, omit_defaults=True, gc=False):
     region: str | None = None
     context: Features | None = None
     values: list[float] | None = None
-    features: list[Features | None] | None = None
 
     @property
     def query_key(self) -> int:
@@ -62,27 +68,57 @@ class Decision(Struct, array_like=True, omit_defaults=True, gc=False):
     def offset(self) -> int:
         return self.listing[1]
 
+    @property
+    def person(self) -> int:
+        """16 bits each of the user's hash and the session's: enough to tell one person from several."""
+        return int.from_bytes(self.user[:2]) << 16 | int.from_bytes(self.session[:2])
+
+    def full_context(self) -> Features:
+        return {**(self.context or {}), "region": self.region} if self.region else self.context or {}
+
 
 class Entry(Struct, array_like=True):
     """Decisions that were made together, with all it takes to recompute their orders and propensities."""
 
-    policy: AnyPolicy
+    policy: SinglePolicy
     decisions: list[Decision]
     shown: bytes
     """uint16: the index of each shown candidate, decision after decision."""
-    mean: bytes
-    """float32 for each candidate, as is `doubt`. See `policies.base.Contest`."""
-    doubt: bytes
+    location: bytes
+    """float32 for each candidate, as are `spread` and, if it is not empty, `worth`. See `policies.base.Contest`."""
+    spread: bytes
+    worth: bytes
     experience: bytes
     """float32 for each decision."""
+    arm: Arm | None
+    features: bytes = b""
+    """Packed apart and stored beside the rest, so that only what needs them pays to read them."""
+
+
+class Outcomes(NamedTuple):
+    """What came of an entry."""
+
+    events: list[tuple[int, int, int]]
+    """Each a decision's place in it, a document's key and a reward slot."""
+    weights: bytes
+
+
+class Receipts(Struct, array_like=True):
+    """Entries that settled together, and whose rewards are kept for late conversions."""
+
+    rewards_so_far: int
+    """How many the shard had accepted by then."""
+    entries: list[EntryId]
 
 
 class Tickets(Struct, array_like=True):
     """The little that a click needs of an entry, so that checking one never reads the entry itself."""
 
     query_keys: list[int]
+    segments: list[int]
     offsets: list[int]
     cohorts: list[int]
+    people: list[int]
     shown_counts: list[int]
     shown_keys: bytes
     """uint64: the key of each shown document, decision after decision."""
@@ -91,26 +127,47 @@ class Tickets(Struct, array_like=True):
 # A reward is the three parts below, end to end. The first is big-endian so that rewards sort in log order.
 REWARD_ENTRY = struct.Struct(">QI")
 REWARD_IDENTITY = struct.Struct("<HQB")
-REWARD_SHOWING = struct.Struct("<QIQ")
+REWARD_SHOWING = struct.Struct("<QQIQI")
 REWARD = np.dtype(
     [
         *[("ms", ">u8"), ("sequence", ">u4")],
         *[("decision", "<u2"), ("document", "<u8"), ("slot", "u1")],
-        *[("query", "<u8"), ("position", "<u4"), ("cohort", "<u8")],
+        *[("query", "<u8"), ("segment", "<u8"), ("position", "<u4"), ("cohort", "<u8"), ("person", "<u2", 2)],
     ]
 )
 # In an entry's hash of rewards: the weights of its decisions, if some were discounted.
-WEIGHTS_FIELD = "weights"
+WEIGHTS_FIELD = b"weights"
 
+_FEATURES = msgspec.msgpack.Decoder(list[list[msgspec.Raw]])
 _ENTRY = msgspec.msgpack.Decoder(Entry)
 encode = msgspec.msgpack.Encoder().encode
 unpack_ids = msgspec.msgpack.Decoder(list[str]).decode
 decode_tickets = msgspec.msgpack.Decoder(Tickets).decode
 
 
-def pack_entry(entry: Entry) -> bytes:
-    return codec.compress(encode(entry))
+def pack_reward(entry: EntryId, place: int, document: int, slot: int, showing: Showing | None) -> tuple[bytes, ...]:
+    packed_showing = REWARD_SHOWING.pack(*showing) if showing else b""
+    return REWARD_ENTRY.pack(*entry), REWARD_IDENTITY.pack(place, document, slot), packed_showing
 
 
-def unpack_entry(packed: bytes) -> Entry:
-    return _ENTRY.decode(codec.decompress(packed))
+def pack_features(features: list[Sequence[Features]]) -> bytes:
+    """For each decision: those of each candidate, or none at all."""
+    return codec.compress_quickly(encode(features)) if any(features) else b""
+
+
+def unpack_features(packed: bytes, wanted: Mapping[int, list[int]]) -> list[Features]:
+    """`wanted` has indexes of candidates by their decision's place."""
+    stored = _FEATURES.decode(codec.decompress(packed)) if packed else None
+    return [
+        msgspec.msgpack.decode(stored[place][index]) if stored and stored[place] else {}
+        for place, indexes in wanted.items()
+        for index in indexes
+    ]
+
+
+def pack_entry(entry: Entry) -> tuple[bytes, bytes]:
+    return codec.compress(encode(replace(entry, features=b""))), entry.features
+
+
+def unpack_entry(packed: bytes, features: bytes = b"") -> Entry:
+    return replace(_ENTRY.decode(codec.decompress(packed)), features=features)

@@ -2,6 +2,16 @@
 
 import msgspec
 
+from rankvane.policies.portfolio import Record
+
+
+class Allocation(msgspec.Struct):
+    """How a portfolio's traffic is shared out."""
+
+    epoch: int
+    shares: dict[str, float]
+    best: str
+
 
 class Summary(msgspec.Struct):
     searches: int = 0
@@ -19,6 +29,12 @@ class Summary(msgspec.Struct):
     lift_epoch: int = 0
     lift_totals: bytes = b""
     """See `engine.lift`."""
+    segments: dict[int, int] = {}
+    """The segments that have counters, each with the second at which it was last seen."""
+    divergence_mix: list[float] = []
+    """See `policies.counters.segments`."""
+    portfolio_epoch: int = 0
+    portfolio: dict[str, Record] = {}
 
     @property
     def evidence(self) -> tuple[int, int, int]:

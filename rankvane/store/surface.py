@@ -7,7 +7,10 @@ import msgspec
 from rankvane.contract.messages import CLICK
 from rankvane.contract.settings import Settings
 from rankvane.errors import invalid
+from rankvane.policies.base import Source
 from rankvane.policies.counters.table import MAX_REWARD_TYPES
+from rankvane.policies.portfolio import Portfolio
+from rankvane.store.summary import Allocation
 
 
 class Surface(msgspec.Struct, dict=True, eq=False):
@@ -31,6 +34,25 @@ class Surface(msgspec.Struct, dict=True, eq=False):
             )
         changed = (settings.policy, settings.holdout) != (self.settings.policy, self.settings.holdout)
         return Surface(self.name, settings, slots, self.lift_epoch + changed)
+
+    @cached_property
+    def sources(self) -> set[Source]:
+        policy = self.settings.policy
+        return {each.source for each in (policy.policies.values() if isinstance(policy, Portfolio) else [policy])}
+
+    @cached_property
+    def learns_on_settling(self) -> bool:
+        return self.sources != {"counters"} or isinstance(self.settings.policy, Portfolio)
+
+    def allocation(self, stored: Allocation | None) -> Allocation | None:
+        """A portfolio's present shares, which are equal until the learner has set them. None for other policies."""
+        policy = self.settings.policy
+        if not isinstance(policy, Portfolio):
+            return None
+        if stored and stored.epoch == self.lift_epoch:
+            return stored
+        equal = dict.fromkeys(policy.policies, 1 / len(policy.policies))
+        return Allocation(self.lift_epoch, equal, next(iter(equal)))
 
     @cached_property
     def reward_weights(self) -> list[float]:

@@ -44,11 +44,12 @@ _PRECISION = block_diag(_precision(BAND_COUNT, 1, 0.12, 0.15), _MEANS_PRECISION,
 
 
 def fit_prior(table: Table, start: Prior) -> Prior:
-    documents = table.documents
+    whole = table.queries["segment"][table.owners()] == 0
+    documents = table.documents[whole]
     if not len(documents):
         return start
     # Where the order is never randomised, position and incoming rank are one thing and cannot be told apart.
-    randomised = (table.queries["randomised"] > 0.5 * table.queries["searches"])[table.owners()]
+    randomised = (table.queries["randomised"] > 0.5 * table.queries["searches"])[table.owners()[whole]]
     steps = _as_steps(start)
     if randomised.any():
         steps = _maximise(documents[randomised], steps, learn_bias=True)

@@ -1,6 +1,7 @@
 """From counters to beliefs: a gamma prior for each incoming rank, updated by Poisson clicks."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,32 +11,58 @@ from rankvane.policies.counters.table import Table
 
 # How many conversions the surface's rate of conversions per click is worth for one document.
 CONVERSION_STRENGTH = 2.0
+CONVERSION_DIVERGENCE = 0.1
 # How many clicks it takes to believe that a query as a whole is clicked more or less than others.
 LEVEL_STRENGTH = 15.0
+
+
+class Counts(NamedTuple):
+    exposure: Floats
+    events: Floats
+    divergence: Floats | None = None
+    """For a segment: see `segments`."""
+
+    def without(self, part: "Counts") -> "Counts":
+        return Counts(np.maximum(self.exposure - part.exposure, 0), np.maximum(self.events - part.events, 0))
 
 
 def attraction(prior: Prior, ranks: Ints, level: Floats, exposure: Floats, clicks: Floats) -> tuple[Floats, Floats]:
     """The mean and the gamma shape of the click rate at the first position."""
     strength = prior.strength_by_rank.take(ranks, mode="clip")
-    expected = prior.mean_by_rank.take(ranks, mode="clip") * level
-    shape = strength + clicks
-    return shape / (strength / expected + exposure), shape
+    return _updated(prior.mean_by_rank.take(ranks, mode="clip") * level, strength, None, exposure, clicks)
 
 
-def reward(
-    prior: Prior, weights: Sequence[float], clicked: tuple[Floats, Floats], exposure: Floats, events: Floats
+def _updated(
+    mean: Floats | float, shape: Floats | float, divergence: Floats | None, exposure: Floats, count: Floats
 ) -> tuple[Floats, Floats]:
-    """The mean of the weighted sum of event rates, and its standard deviation as a share of that mean."""
-    click_rate, click_shape = clicked
+    strength = shape if divergence is None else 1 / (1 / shape + divergence)
+    return (strength + count) / (strength / mean + exposure), strength + count
+
+
+def estimate(
+    prior: Prior, weights: Sequence[float], ranks: Ints, level: Floats, layers: Sequence[Counts]
+) -> tuple[Floats, Floats, Floats | float]:
+    """The reward of a look, its standard deviation as a share of that, and the reward of a click.
+
+    Each layer of counts takes the posterior of the one before as its prior: the query, then the segment.
+    """
+    rate, shape = attraction(prior, ranks, level, layers[0].exposure, layers[0].events[..., 0])
+    rates = [rate]
+    for exposure, events, divergence in layers[1:]:
+        rate, shape = _updated(rate, shape, divergence, exposure, events[..., 0])
+        rates.append(rate)
     per_click: Floats | float = weights[0]
     variance: Floats | float = 0.0
     for slot, weight in enumerate(weights):
         if slot and weight:
-            shape = CONVERSION_STRENGTH + events[..., slot]
-            part = weight * shape / (CONVERSION_STRENGTH / prior.per_click[slot] + click_rate * exposure)
-            per_click = per_click + part
-            variance = variance + part * part / shape
-    return click_rate * per_click, np.sqrt(1 / click_shape + variance / per_click**2)
+            conversion: tuple[Floats | float, Floats | float] = prior.per_click[slot], CONVERSION_STRENGTH
+            for (exposure, events, divergence), clicked in zip(layers, rates, strict=True):
+                # Segments that click alike may still buy differently.
+                apart = None if divergence is None else divergence + CONVERSION_DIVERGENCE * (divergence > 0)
+                conversion = _updated(*conversion, apart, clicked * exposure, events[..., slot])
+            part = weight * conversion[0]
+            per_click, variance = per_click + part, variance + part * part / conversion[1]
+    return rate * per_click, np.sqrt(1 / shape + variance / per_click**2), per_click
 
 
 def exposure_of(prior: Prior, documents: Records) -> Floats:

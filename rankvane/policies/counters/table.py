@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rankvane.arrays import Ints, Records
+from rankvane.policies.clickers import CLICKER_FIELDS
 from rankvane.policies.counters.positions import BAND_COUNT
 
 MAX_REWARD_TYPES = 8
@@ -15,7 +16,9 @@ QUERY = np.dtype(
     [
         ("key", "<u8"),
         ("documents", "<u4"),
-        ("level", "<f4"),  # its click rates against those of a typical query
+        ("level", "<f4"),  # its click rates against those of a typical query; for a segment, its divergence
+        ("segment", "<u8"),  # zero for a whole query. A segment's `key` is the query's xor this.
+        ("widest", "<f8"),  # its longest list of candidates lately
         ("searches", "<f8"),  # weighted
         ("randomised", "<f8"),  # the part of `searches` that a randomised policy answered
         ("anonymous", "<f8"),  # the part of `searches` that had neither user nor session
@@ -27,7 +30,8 @@ DOCUMENT = np.dtype(
     [
         ("key", "<u8"),  # the query's key xor the document's
         ("impressions", "<u8"),
-        ("clicks", "<u8"),
+        *CLICKER_FIELDS,
+        ("gain", "<f4"),  # what exp3 has added to its log weight
         ("seen_at", "<u4"),  # when it was last a candidate, in seconds
         ("rank", "<u4"),  # its incoming rank then, from zero
         ("shown", "<f4", BAND_COUNT),  # weighted

@@ -4,12 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rankvane.arrays import Floats, Ints, Keys, locate, within_runs
+from rankvane.arrays import Floats, Ints, Keys, Records, locate, within_runs
+from rankvane.policies.clickers import count_clicks, is_pushed
 from rankvane.policies.counters.positions import band_of
 from rankvane.policies.counters.table import DOCUMENT, Table
+from rankvane.policies.exp3 import MAX_GAIN
 
-# A query keeps twice its longest current list of candidates, and at least this many documents.
-MIN_DOCUMENTS_KEPT = 128
+# A query keeps twice its longest recent list of candidates, within these bounds, and some rewarded ones more.
+DOCUMENTS_KEPT = 256, 3000
+REWARDED_DOCUMENTS_KEPT = 1000
 # A float32 stops counting at 16 million, so evidence is halved well before. Rates stay as they are.
 MAX_EVIDENCE = 1e6
 
@@ -35,7 +38,23 @@ class Rewards(NamedTuple):
     keys: Keys
     positions: Ints
     slots: Ints
+    people: Ints
+    """Two columns: marks of the user and of the session."""
     weights: Floats
+
+
+GAIN = np.dtype([("query", "<u8"), ("document", "<u8"), ("gain", "<f4")])
+
+
+def add_gains(table: Table, gains: Records) -> None:
+    documents, owners = table.documents, table.owners()
+    rows = locate(documents["key"], gains["query"] ^ gains["document"])
+    fair = np.flatnonzero(rows >= 0)
+    fair = fair[~is_pushed(documents, rows[fair])]
+    np.add.at(documents["gain"], rows[fair], gains["gain"][fair])
+    highest = np.full(len(table.queries), MAX_GAIN, np.float32)
+    np.maximum.at(highest, owners, documents["gain"])
+    documents["gain"] *= MAX_GAIN / highest[owners]
 
 
 def tally(table: Table, candidates: Candidates, shown: Showings, rewards: Rewards, forget_before: float) -> Table:
@@ -67,20 +86,28 @@ def tally(table: Table, candidates: Candidates, shown: Showings, rewards: Reward
     click = known & (rewards.slots == 0)
     np.add.at(documents["events"], (rewarded[known], rewards.slots[known]), rewards.weights[known])
     np.add.at(documents["clicked"], (rewarded[click], band_of(rewards.positions[click])), rewards.weights[click])
-    np.add.at(documents["clicks"], rewarded[click], np.uint64(1))
+    pushed = rewarded[click][count_clicks(documents, rewarded[click], rewards.people[click])]
+    for column in "clicked", "events", "gain":
+        documents[column][pushed] = 0
 
     saturated = np.flatnonzero(documents["shown"].sum(axis=1) > MAX_EVIDENCE)
     for column in "shown", "clicked", "events":
         documents[column][saturated] /= 2
 
-    # A query that only got a late click says nothing about its candidates, so it keeps them all.
-    room = np.zeros(len(table.queries), int)
-    np.maximum.at(room, candidates.owners, np.maximum(2 * candidates.list_sizes, MIN_DOCUMENTS_KEPT))
-    order = np.lexsort((~documents["impressions"], ~documents["seen_at"], owners))
-    counts = np.bincount(owners, minlength=len(room))
-    fits = (within_runs(counts) < room.repeat(counts)) & (documents["seen_at"][order] + 1 >= forget_before)
-    kept = order[fits | (room == 0).repeat(counts)]
-
     queries = table.queries.copy()
-    queries["documents"] = np.bincount(owners[kept], minlength=len(room))
+    np.maximum.at(queries["widest"], candidates.owners, candidates.list_sizes.astype(float))
+    kept = _worth_keeping(documents, owners, np.clip(2 * queries["widest"], *DOCUMENTS_KEPT), forget_before)
+    queries["documents"] = np.bincount(owners[kept], minlength=len(queries))
     return Table(queries, documents[kept], np.array(names, object)[kept].tolist())
+
+
+def _worth_keeping(documents: Records, owners: Ints, room: Floats, forget_before: float) -> Ints:
+    """Rows grouped by query. Those that were candidates longest ago go first, and rewarded ones last."""
+    order = np.lexsort((~documents["impressions"], ~documents["seen_at"], owners))
+    order = order[documents["seen_at"][order] + 1 >= forget_before]
+    fits = within_runs(np.bincount(owners[order])) < room[owners[order]]
+    spared = np.flatnonzero(~fits)
+    spared = spared[documents["events"][order[spared]].any(axis=1)]
+    fits[spared] = within_runs(np.bincount(owners[order[spared]])) < REWARDED_DOCUMENTS_KEPT
+    kept: Ints = order[fits]
+    return kept

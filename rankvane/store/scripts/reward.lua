@@ -11,7 +11,7 @@ local outcomes = {}
 for at = 5, #ARGV, 5 do
   local id, packed_id = ARGV[at], ARGV[at + 1] -- the entry, as text and as bytes that sort
   local identity = ARGV[at + 2] -- decision, document and type; the last byte is zero for a click
-  local showing = ARGV[at + 3] -- query, position and cohort; empty if the tickets had expired
+  local showing = ARGV[at + 3] -- how it was shown; empty if the tickets had expired
   local value = ARGV[at + 4]
   local rewards = rewards_prefix .. id
   local is_click = string.byte(identity, -1) == 0

@@ -1,0 +1,74 @@
+"""Gather what a policy's model says about a batch of decisions."""
+
+from collections.abc import Sequence
+from itertools import chain
+
+import numpy as np
+
+from rankvane.arrays import Floats, Ints, Keys, Records
+from rankvane.contract.page import Page
+from rankvane.engine.beliefs import BELIEF, document_keys
+from rankvane.engine.cache import BeliefCache
+from rankvane.policies.base import Contest, Source
+from rankvane.policies.draws import Draws
+from rankvane.policies.exp3 import PRIOR_POWER
+from rankvane.policies.glm.model import Inputs
+from rankvane.policies.glm.vocabulary import Row
+from rankvane.store.records import Decision
+
+# The glm's doubt is shared by all queries, so it explores each as counters would after this many searches.
+_GLM_EXPERIENCE = 50.0
+_NO_FEATURES: Row = {}
+
+
+def gather(source: Source, decisions: Sequence[Decision], pages: Sequence[Page], cache: BeliefCache) -> Contest:
+    sizes = [decision.size for decision in decisions]
+    shape = len(decisions), max(sizes)
+    worth = _values(decisions, shape)
+    if source == "glm":
+        inputs = glm_inputs(decisions, pages, cache)
+        documents, (location, spread) = inputs.documents, cache.published.glm.predict(inputs)
+        experience = [_GLM_EXPERIENCE] * len(decisions)
+        if any(cache.weights[1:]):
+            # The glm models clicks. What a click leads to, late conversions included, is for the counters to say.
+            per_click = _beliefs(decisions, shape, cache)[0]["per_click"]
+            worth = per_click if worth is None else worth * per_click
+    else:
+        grid, experience = _beliefs(decisions, shape, cache)
+        documents, location, spread = grid["document"], grid["mean"], grid["doubt"]
+        if source == "gains":
+            expected = cache.published.prior.mean_by_rank.take(_ranks(decisions, shape[1]), mode="clip")
+            # Values are in the rewards that the gains were made of.
+            location, worth = PRIOR_POWER * np.log(expected) + grid["gain"], None
+    draws = Draws(np.array([decision.seed for decision in decisions], np.uint64)[:, None], documents)
+    return Contest(source, location, spread, worth, np.array(experience, np.float32)[:, None], sizes, draws)
+
+
+def glm_inputs(decisions: Sequence[Decision], pages: Sequence[Page], cache: BeliefCache) -> Inputs:
+    documents: Keys = document_keys([decision.listing for decision in decisions])[0]
+    width = documents.shape[1]
+    features = [[*page.features, *[_NO_FEATURES] * (width - len(page.features))] for page in pages]
+    contexts = [decision.full_context() for decision in decisions]
+    return cache.published.glm.inputs(
+        documents, _ranks(decisions, width), list(chain.from_iterable(features)), contexts
+    )
+
+
+def _ranks(decisions: Sequence[Decision], width: int) -> Ints:
+    ranks: Ints = np.arange(width) + np.array([decision.offset for decision in decisions])[:, None]
+    return ranks
+
+
+def _beliefs(decisions: Sequence[Decision], shape: tuple[int, int], cache: BeliefCache) -> tuple[Records, list[float]]:
+    beliefs, row_bytes = cache.beliefs([decision.listing for decision in decisions]), shape[1] * BELIEF.itemsize
+    grid = np.ndarray(shape, BELIEF, b"".join([each.candidates.ljust(row_bytes, b"\0") for each in beliefs]))
+    return grid, [each.experience for each in beliefs]
+
+
+def _values(decisions: Sequence[Decision], shape: tuple[int, int]) -> Floats | None:
+    values = None
+    for row, decision in enumerate(decisions):
+        if decision.values:
+            values = np.ones(shape, np.float32) if values is None else values
+            values[row, : decision.size] = decision.values
+    return values

@@ -1,0 +1,61 @@
+"""What the learner lets go of, so that Redis never fills for good."""
+
+from collections.abc import Sequence
+from itertools import takewhile
+from typing import NamedTuple
+
+from rankvane.contract.settings import DAY_S
+from rankvane.store.books import Books
+from rankvane.store.commit import Commit
+from rankvane.store.deployment import Vitals
+from rankvane.store.ledger import Ledger
+from rankvane.store.surface import Surface
+
+MAX_ONCE_QUERIES = 100_000
+MAX_REPEATED_QUERIES = 1_000_000
+ONCE_RETENTION_DAYS = 7
+# Shares of `maxmemory`, for counters and for the clicks kept for late conversions. The rest is the log's.
+LEARNED_SHARE = 0.5
+RECEIPTS_SHARE = 0.2
+# For a click that is alone in its entry. Under load they cost much less.
+_RECEIPT_BYTES = 200
+_QUERIES_A_TURN = 24_000
+
+
+class Squeeze(NamedTuple):
+    """What a filling Redis asks of each surface."""
+
+    queries_kept: float = 1.0
+    """As a share."""
+    receipts_kept: float = float("inf")
+
+
+def squeeze_for(vitals: Vitals, ledgers: Sequence[Ledger], surfaces: Sequence[Surface]) -> Squeeze | None:
+    budget = LEARNED_SHARE * vitals.max_bytes
+    if not budget or vitals.used_bytes <= budget:
+        return None
+    converting = max(sum(bool(surface.conversion_window_ms) for surface in surfaces), 1)
+    return Squeeze(
+        budget / max(sum(ledger.learned_bytes() for ledger in ledgers), budget),
+        RECEIPTS_SHARE * vitals.max_bytes / _RECEIPT_BYTES / converting,
+    )
+
+
+def forget(ledger: Ledger, books: Books, surface: Surface, commit: Commit, squeeze: Squeeze) -> None:
+    retention_days = surface.settings.retention_days
+    shed = min(round(books.queries * (1 - squeeze.queries_kept)), _QUERIES_A_TURN)
+    for index, keep, days in (
+        (ledger.keys.once, MAX_ONCE_QUERIES, min(ONCE_RETENTION_DAYS, retention_days)),
+        (ledger.keys.repeated, MAX_REPEATED_QUERIES, retention_days),
+    ):
+        stale = ledger.stale_queries(index, keep, books.now_ms - round(days * DAY_S * 1000), shed, _QUERIES_A_TURN)
+        commit.forget_queries(index, stale)
+        shed -= len(stale)
+
+    closed_before = books.now_ms - surface.conversion_window_ms
+    crowded_before = books.clicks + books.conversions - squeeze.receipts_kept
+    oldest = ledger.oldest_receipts()
+    if over := list(
+        takewhile(lambda each: each.entries[-1].ms < closed_before or each.rewards_so_far < crowded_before, oldest)
+    ):
+        commit.drop_receipts(over)

@@ -1,0 +1,54 @@
+"""One step of learning, wherever the state is kept. The learner and the simulator both learn here."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from rankvane.arrays import Keys
+from rankvane.engine.counting import Lesson, count, refit_prior
+from rankvane.engine.influence import RepeatCounter
+from rankvane.engine.settling import exp3_gains, reallocate, settled_decisions, training_examples
+from rankvane.policies.counters.prior import Prior
+from rankvane.policies.glm.blocks import Blocks
+from rankvane.policies.glm.model import Glm
+from rankvane.policies.glm.training import Memory, train
+from rankvane.store.changes import Changes
+from rankvane.store.records import Entry, Outcomes
+from rankvane.store.summary import Summary
+from rankvane.store.surface import Surface
+
+
+class Shelf(Protocol):
+    """Learned state, to be read."""
+
+    def read_queries(self, query_keys: Sequence[int]) -> Sequence[bytes | None]: ...
+
+    def sample_queries(self, count: int) -> Sequence[bytes]: ...
+
+    def read_glm(self) -> tuple[Glm, Memory]: ...
+
+    def read_evidence(self, documents: Keys, width: int) -> Blocks: ...
+
+
+def study(
+    lesson: Lesson,
+    closed: Sequence[tuple[Entry, Outcomes]],
+    surface: Surface,
+    state: tuple[Prior, Summary],
+    shelf: Shelf,
+    repeats: RepeatCounter,
+    now_ms: int,
+    open_decisions: int,
+) -> Changes:
+    """`closed` has entries that an earlier step counted. The summary is updated in place."""
+    prior, summary = state
+    changes = Changes(prior=refit_prior(prior, summary, now_ms, shelf.sample_queries))
+    prior = changes.prior or prior
+    settled = settled_decisions(closed)
+    if settled:
+        changes.allocation = reallocate(settled, surface, summary, open_decisions)
+    if "glm" in surface.sources and (examples := training_examples(settled)):
+        changes.glm = train(*shelf.read_glm(), examples, now_ms, shelf.read_evidence)
+    gains = exp3_gains(settled, surface.reward_weights, prior)
+    if lesson.entries or len(lesson.rewards) or len(gains):
+        changes.table, changes.weights = count(lesson, gains, surface, prior, summary, repeats, shelf.read_queries)
+    return changes

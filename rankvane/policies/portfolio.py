@@ -1,0 +1,75 @@
+from collections.abc import Sequence
+from typing import Annotated
+
+import msgspec
+import numpy as np
+
+from rankvane.arrays import Floats
+from rankvane.policies.registry import SinglePolicy
+
+_LEAST_BATCH = 20
+_BISECTIONS = 50
+
+
+class Portfolio(msgspec.Struct, tag_field="name", tag="portfolio", forbid_unknown_fields=True, frozen=True):
+    """Move traffic to the policy with the highest upper bound on its reward (Azar, Lazaric and Brunskill 2013)."""
+
+    policies: Annotated[
+        dict[Annotated[str, msgspec.Meta(min_length=1, max_length=64)], SinglePolicy],
+        msgspec.Meta(min_length=1, max_length=16),
+    ]
+
+    @property
+    def name(self) -> str:
+        return "portfolio"
+
+
+AnyPolicy = SinglePolicy | Portfolio
+
+
+class Record(msgspec.Struct):
+    """One policy's rewards. Later ones weigh more, since a policy that learns should not be judged on its start."""
+
+    decisions: int = 0
+    weight: float = 0
+    squared_weight: float = 0
+    reward: float = 0
+    squared_reward: float = 0
+
+    @property
+    def mean(self) -> float:
+        return self.reward / self.weight if self.weight else 0.0
+
+    def add(self, rewards: Floats, weights: Floats) -> None:
+        self.decisions += len(rewards)
+        self.weight += float(weights.sum())
+        self.squared_weight += float(weights @ weights)
+        self.reward += float(weights @ rewards)
+        self.squared_reward += float(weights @ rewards**2)
+
+
+def shares(records: Sequence[Record], in_flight: int) -> list[float]:
+    """Split the decisions to come as picking the highest bound each time would, if no reward came meanwhile.
+
+    Rewards come a whole click window late. Sending all to the present leader would spend that window on one guess.
+    """
+    total, weight = sum(each.decisions for each in records), sum(each.weight for each in records)
+    variance = sum(each.squared_reward - each.reward * each.mean for each in records) / (weight or 1)
+    means = np.array([each.mean for each in records])
+    # Rewards that never vary within a policy still leave doubt about how they would.
+    variance = max(variance, means.max() ** 2 / (total + 1))
+    if not variance:
+        return [1 / len(records)] * len(records)
+    trials = np.array([each.weight**2 / each.squared_weight if each.weight else 0 for each in records])
+    batch, boldness = max(in_flight, total / 50, _LEAST_BATCH), variance * np.log(total + 2)
+
+    def wanted(bound: float) -> Floats:
+        extra: Floats = np.maximum(boldness / (bound - means) ** 2 - trials, 0)
+        return extra
+
+    low, high = means.max(), means.max() + np.sqrt(boldness * len(records) / batch)
+    for _ in range(_BISECTIONS):
+        middle = (low + high) / 2
+        low, high = (middle, high) if wanted(middle).sum() > batch else (low, middle)
+    split: list[float] = (wanted(high) / wanted(high).sum()).tolist()
+    return split

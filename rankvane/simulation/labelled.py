@@ -1,0 +1,125 @@
+"""Read a table of labelled examples as people save it."""
+
+import csv
+import gzip
+import math
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+from rankvane.contract.messages import MAX_CANDIDATES, Features
+from rankvane.errors import CommandError
+
+# Where several split the file evenly, as `;` and a decimal comma do, the earlier wins.
+_SEPARATORS = "\t;,| "
+_MISSING = {"", "?", "na", "n/a", "nan", "null", "none"}
+
+Line = tuple[int, list[str]]
+
+
+class Labelled(NamedTuple):
+    contexts: list[Features]
+    labels: list[int]
+    classes: list[str]
+
+
+def read_labelled(file: Path, label: str | None, drop: list[str], header: bool | None = None) -> Labelled:
+    """Columns are given by name or by number from 1. The label is the last unless named."""
+    separator, lines = _split(file)
+    first = lines[0][1]
+    if header is None:
+        header = _is_header(first, [cells for _, cells in lines[1:]])
+    names = [name if header and name else f"column {at + 1}" for at, name in enumerate(first)]
+    lines = lines[header:]
+    if len(set(names)) < len(names):
+        raise CommandError(f"{file}: two columns have the same name. Rename one, or pass --no-header.")
+    target = _column(file, names, label) if label else len(names) - 1
+    skipped = {target, *(_column(file, names, each) for each in drop)}
+
+    spellings = [cells[target].casefold() for _, cells in lines]
+    if "" in spellings:
+        raise CommandError(f"{file}, line {lines[spellings.index('')][0]}: {names[target]!r} has no label.")
+    classes = {name: at for at, name in enumerate(sorted(set(spellings)))}
+    if not 2 <= len(classes) <= min(MAX_CANDIDATES, len(lines) / 2):
+        raise CommandError(
+            f"{file}: {names[target]!r} has {len(classes):,} different values in {len(lines):,} rows, "
+            "so it cannot be the label. Name the right column with --label."
+        )
+    columns = {name: _values(file, lines, at, name, separator) for at, name in enumerate(names) if at not in skipped}
+    contexts: list[Features] = [{name: values[row] for name, values in columns.items()} for row in range(len(lines))]
+    return Labelled(contexts, [classes[each] for each in spellings], list(classes))
+
+
+def _split(file: Path) -> tuple[str, list[Line]]:
+    try:
+        with (gzip.open if file.suffix.lower() == ".gz" else open)(file, "rt", encoding="utf-8-sig") as stream:
+            text = stream.readlines()
+    except UnicodeDecodeError:
+        raise CommandError(f"{file} is not UTF-8. Save it as CSV in UTF-8.") from None
+    except (OSError, EOFError) as error:
+        raise CommandError(f"{file} cannot be read ({error}).") from None
+
+    def rows(separator: str, count: int | None = None) -> list[Line]:
+        reader = csv.reader(
+            [line.strip(" \r\n") + "\n" for line in text[:count]], delimiter=separator, skipinitialspace=True
+        )
+        try:
+            found = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+        except csv.Error as error:
+            raise CommandError(f"{file}, line {reader.line_num}: {error}.") from None
+        # Empty rows, and titles and notes that fill only the first cell, hold no example.
+        return [line for line in found if any(line[1][1:])]
+
+    def evenness(separator: str) -> float:
+        return max(Counter(len(cells) for _, cells in rows(separator, 200)).values(), default=0)
+
+    most = max(map(evenness, _SEPARATORS))
+    if most < 2:
+        raise CommandError(f"{file} is not a table with at least two columns and two rows.")
+    separator = next(each for each in _SEPARATORS if evenness(each) >= 0.9 * most)
+    lines = rows(separator)
+    width = Counter(len(cells) for _, cells in lines).most_common(1)[0][0]
+    lines = lines[next(at for at, (_, cells) in enumerate(lines) if len(cells) == width) :]
+    for number, cells in lines:
+        if len(cells) != width:
+            raise CommandError(f"{file}, line {number}: {len(cells)} fields where the others have {width}.")
+    used = [at for at in range(width) if any(cells[at] for _, cells in lines)]
+    return separator, lines if len(used) == width else [(number, [cells[at] for at in used]) for number, cells in lines]
+
+
+def _is_header(first: list[str], rest: list[list[str]]) -> bool:
+    """A header has no numbers, and none of its words comes again in its own column."""
+    if any(_number(cell, ";") is not None for cell in first):
+        return False
+    return not any(cell and cells[at] == cell for cells in rest for at, cell in enumerate(first))
+
+
+def _column(file: Path, names: list[str], wanted: str) -> int:
+    folded = [name.casefold() for name in names]
+    if wanted.casefold() in folded:
+        return folded.index(wanted.casefold())
+    if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
+        return int(wanted) - 1
+    raise CommandError(f"{file} has no column {wanted!r}. Give a number from 1 to {len(names)}, or a header's name.")
+
+
+def _number(cell: str, separator: str) -> float | None:
+    try:
+        number = float(cell if separator == "," else cell.replace(",", "."))
+    except ValueError:
+        return None
+    return number if math.isfinite(number) else None
+
+
+def _values(file: Path, lines: list[Line], at: int, name: str, separator: str) -> list[str | float | None]:
+    cells = [None if row[at].casefold() in _MISSING else row[at] for _, row in lines]
+    numbers = [None if cell is None else _number(cell, separator) for cell in cells]
+    odd = [row for row, cell in enumerate(cells) if cell is not None and numbers[row] is None]
+    if not odd:
+        return list(numbers)
+    if len(odd) < 0.5 * (len(cells) - cells.count(None)):
+        raise CommandError(
+            f"{file}, line {lines[odd[0]][0]}: {cells[odd[0]]!r} is not a plain number, as most of {name!r} are. "
+            "Correct it, or --drop the column."
+        )
+    return [cell and cell.casefold() for cell in cells]

@@ -1,0 +1,23 @@
+"""What one step of learning has changed."""
+
+from dataclasses import dataclass, field
+
+from rankvane.policies.counters.prior import Prior
+from rankvane.policies.counters.table import Table
+from rankvane.policies.glm.training import Trained
+from rankvane.store.records import EntryId
+from rankvane.store.summary import Allocation
+
+
+@dataclass
+class Changes:
+    prior: Prior | None = None
+    table: Table | None = None
+    """Every query that changed."""
+    weights: dict[EntryId, bytes] = field(default_factory=dict)
+    """float32 for each decision, for the entries in which some are discounted."""
+    glm: Trained | None = None
+    allocation: Allocation | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.prior or self.table or self.glm or self.allocation)
