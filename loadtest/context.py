@@ -23,13 +23,8 @@ from rankvane.simulation.users import USERS
 from rankvane.simulation.world import Tastes, World, default_attraction, divided_world, ranked_world
 
 ROUNDS = 8000
-# From the UCI Machine Learning Repository: each file with its label and the columns to drop.
-TABLES: dict[str, tuple[str | None, list[str]]] = {
-    "pendigits.csv.gz": (None, []),
-    "shuttle.txt.gz": (None, []),
-    "covertype.csv.gz": (None, ["Id"]),
-    "mushroom.csv.gz": ("1", []),
-}
+# The label and the columns to drop, for tables whose label is not simply their last column.
+_LAYOUTS: dict[str, tuple[str | None, list[str]]] = {"covertype": (None, ["Id"]), "mushroom": ("1", [])}
 PORTFOLIO: dict[str, SinglePolicy] = {
     "thompson": Thompson(),
     "wide": Thompson(exploration=0.3),
@@ -45,23 +40,23 @@ def _mistakes(data: Labelled, seed: int) -> list[float]:
     return [classify(data, Thompson("glm"), rows, seed).lost, *theirs]
 
 
-def compare_mistakes(tables: dict[str, Labelled], rounds: int) -> list[Result]:
+def mistakes(rounds: int, folder: Path | None) -> list[Result]:
+    if folder is None:
+        return [Result("skipped", "pass --data with a folder of labelled tables")]
     results, ratios = [], []
     with ProcessPoolExecutor() as pool:
-        for name, data in tables.items():
-            ours, *theirs = np.mean(list(pool.map(_mistakes, [data] * rounds, FIRST_SEED + np.arange(rounds))), axis=0)
+        for file in sorted(folder.iterdir()):
+            name = file.name.partition(".")[0]
+            data = read_labelled(file, *_LAYOUTS.get(name, (None, [])))
+            ours, *theirs = np.mean(
+                list(pool.map(_mistakes, [data] * rounds, range(FIRST_SEED, FIRST_SEED + rounds))), axis=0
+            )
             best = list(vowpal.EXPLORERS)[int(np.argmin(theirs)) // len(vowpal.MISS_COSTS)]
             ratios.append(ours / min(theirs))
             measured = f"{ours:,.0f} against {min(theirs):,.0f} ({best}): {ratios[-1]:.2f}x"
             results.append(Result(f"mistakes on {name}", measured, "fewer", ratios[-1] < 1))
     mean = float(np.exp(np.log(ratios).mean()))
     return [*results, Result("geometric mean", f"{mean:.2f}x", "at most 0.6x", mean <= 0.6)]
-
-
-def mistakes(rounds: int, folder: Path | None) -> list[Result]:
-    if folder is None:
-        return [Result("skipped", f"pass --data with the folder that holds {', '.join(TABLES)}")]
-    return compare_mistakes({name: read_labelled(folder / name, *how) for name, how in TABLES.items()}, rounds)
 
 
 def _world(queries: int, seed: int) -> World:

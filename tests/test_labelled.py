@@ -35,6 +35,12 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, form):
     assert read_labelled(tmp_path / "pets.csv", None, []) == EXPECTED
 
 
+@pytest.mark.parametrize("cells", [("1,234.5", "2"), ("1.234,5", "2"), ("1\u00a0234,50", "2,0"), ("1.2345e3", "+2.")])
+def test_numbers_may_have_their_thousands_grouped(tmp_path, cells):
+    (tmp_path / "pay.csv").write_text("pay;kind\n" + f"{cells[0]};a\n{cells[1]};b\n" * 2, "utf-8")
+    assert read_labelled(tmp_path / "pay.csv", None, []).contexts[:2] == [{"pay": 1234.5}, {"pay": 2}]
+
+
 def test_columns_go_by_number_without_a_header(tmp_path):
     (tmp_path / "pets.txt.gz").write_bytes(gzip.compress(b"p x 1\ne  y 2\np x 3\ne x 4\n"))
     table = read_labelled(tmp_path / "pets.txt.gz", "1", ["2"])
@@ -49,6 +55,7 @@ def test_columns_go_by_number_without_a_header(tmp_path):
         (CLEAN + "1,red,\n", None, "line 6: 'kind' has no label"),
         (CLEAN, "species", "no column 'species'"),
         ("a,b\n1,2\n3,4\n5,6\n", None, "--label"),
+        ("a;b\n1,234;x\n5;y\n6;x\n7;y\n", None, "decimal comma or a thousands"),
         ("", None, "not a table"),
     ],
 )

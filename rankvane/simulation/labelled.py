@@ -3,6 +3,8 @@
 import csv
 import gzip
 import math
+import re
+import unicodedata
 from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +15,11 @@ from rankvane.errors import CommandError
 # Where several split the file evenly, as `;` and a decimal comma do, the earlier wins.
 _SEPARATORS = "\t;,| "
 _MISSING = {"", "?", "na", "n/a", "nan", "null", "none"}
+# By decimal mark. Thousands may be grouped with the other mark, a space or an apostrophe.
+_NUMBERS = {
+    point: re.compile(rf"[-+]?(?=[{point}]?\d)([1-9]\d{{0,2}}([{group} ']\d{{3}})+|\d*)([{point}]\d*)?([eE][-+]?\d+)?")
+    for point, group in {".": ",", ",": "."}.items()
+}
 
 Line = tuple[int, list[str]]
 
@@ -64,7 +71,9 @@ def _split(file: Path) -> tuple[str, list[Line]]:
             [line.strip(" \r\n") + "\n" for line in text[:count]], delimiter=separator, skipinitialspace=True
         )
         try:
-            found = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+            found = [
+                (reader.line_num, [unicodedata.normalize("NFKC", cell).strip() for cell in cells]) for cells in reader
+            ]
         except csv.Error as error:
             raise CommandError(f"{file}, line {reader.line_num}: {error}.") from None
         # Empty rows, and titles and notes that fill only the first cell, hold no example.
@@ -89,7 +98,7 @@ def _split(file: Path) -> tuple[str, list[Line]]:
 
 def _is_header(first: list[str], rest: list[list[str]]) -> bool:
     """A header has no numbers, and none of its words comes again in its own column."""
-    if any(_number(cell, ";") is not None for cell in first):
+    if any(_number(cell, point) is not None for cell in first for point in _NUMBERS):
         return False
     return not any(cell and cells[at] == cell for cells in rest for at, cell in enumerate(first))
 
@@ -103,23 +112,26 @@ def _column(file: Path, names: list[str], wanted: str) -> int:
     raise CommandError(f"{file} has no column {wanted!r}. Give a number from 1 to {len(names)}, or a header's name.")
 
 
-def _number(cell: str, separator: str) -> float | None:
-    try:
-        number = float(cell if separator == "," else cell.replace(",", "."))
-    except ValueError:
+def _number(cell: str, point: str) -> float | None:
+    if not _NUMBERS[point].fullmatch(cell):
         return None
+    number = float(re.sub(rf"[^\d{point}eE+-]", "", cell).replace(",", "."))
     return number if math.isfinite(number) else None
 
 
 def _values(file: Path, lines: list[Line], at: int, name: str, separator: str) -> list[str | float | None]:
     cells = [None if row[at].casefold() in _MISSING else row[at] for _, row in lines]
-    numbers = [None if cell is None else _number(cell, separator) for cell in cells]
+    with_point, with_comma = ([_number(cell, point) if cell else None for cell in cells] for point in _NUMBERS)
+    numbers = min(with_point, with_comma, key=lambda reading: reading.count(None))
     odd = [row for row, cell in enumerate(cells) if cell is not None and numbers[row] is None]
-    if not odd:
-        return list(numbers)
-    if len(odd) < 0.5 * (len(cells) - cells.count(None)):
+    if len(odd) >= 0.5 * (len(cells) - cells.count(None)):
+        return [cell and cell.casefold() for cell in cells]
+    problem = f"is not a plain number, as most of {name!r} are"
+    if not odd and separator != "," and with_comma.count(None) == with_point.count(None):
+        odd = [row for row, cell in enumerate(cells) if cell and "," in cell]
+        problem = "could have a decimal comma or a thousands comma"
+    if odd:
         raise CommandError(
-            f"{file}, line {lines[odd[0]][0]}: {cells[odd[0]]!r} is not a plain number, as most of {name!r} are. "
-            "Correct it, or --drop the column."
+            f"{file}, line {lines[odd[0]][0]}: {cells[odd[0]]!r} {problem}. Correct it, or --drop the column."
         )
-    return [cell and cell.casefold() for cell in cells]
+    return list(numbers)
