@@ -71,3 +71,13 @@ def test_shares_are_a_distribution_whatever_the_rewards(rewards):
         record.add(np.full(50, float(reward)), np.ones(50))
     split = shares(records, 100)
     assert sum(split) == pytest.approx(1) and min(split) >= 0 and split[2] > 0 and split[0] >= split[1]
+
+
+def test_a_portfolio_goes_back_to_a_policy_that_has_got_better():
+    records, rng = [Record(), Record()], np.random.default_rng(0)
+    for turn in range(1, 2001):
+        rates = 0.3, 0.2 if turn < 500 else 0.4
+        split = shares(records, 200)
+        for record, count, rate in zip(records, rng.multinomial(200, split), rates, strict=True):
+            record.add((rng.random(count) < rate).astype(float), np.full(count, 200.0 * turn))
+    assert records[1].decisions > 150_000

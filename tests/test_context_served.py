@@ -1,9 +1,12 @@
 """The contextual policies through the real server."""
 
+import time
+
 import numpy as np
 import pytest
 
 from loadtest.servers import wait_for
+from rankvane.store.keys import ShardKeys
 from tests.conftest import Frontend
 
 GLM = {"name": "thompson", "model": "glm"}
@@ -91,3 +94,14 @@ def test_one_person_cannot_push_a_result_up_past_bystanders(frontend_with, polic
     assert wait_for(lambda: frontend.counters()["j"]["clicks"] == 1000, "the clicks")
     frontend.configure(policy=policy, segment_by=["region"])
     assert frontend.select(candidates, region="own", learn=False)["results"][0] != "j"
+
+
+def test_a_trickle_of_decisions_does_not_rewrite_the_glm_for_each(frontend_with):
+    frontend = frontend_with(policy=GLM, click_window_s=4)
+    redis, books, writes = frontend.server.redis(), ShardKeys(frontend.name).books, set()
+    for at in range(60):
+        frontend.select(context={f"x{each}": at * each for each in range(30)})
+        writes.add(redis.hget(books, "glm_turn"))
+        time.sleep(0.1)
+    settled = 60 - frontend.backlog()["open"]
+    assert 2 <= len(writes) <= 2 + settled / 3

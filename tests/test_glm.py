@@ -145,3 +145,24 @@ def test_stored_evidence_opens_in_a_wider_model():
     blocks = Blocks(square + square.mT, square[:, 0])
     opened, expected = unpack_evidence([*pack_evidence(blocks), None], 5), blocks.resized(3, 5)
     assert (opened.precision == expected.precision).all() and (opened.shift == expected.shift).all()
+
+
+CHANGES = {
+    "a constant begins to vary": (lambda quality, rng: {"x": 0.1}, lambda quality, rng: {"x": 50 + 10 * quality}),
+    "cents become dollars": (
+        lambda quality, rng: {"x": 5e3 + 1e3 * quality},
+        lambda quality, rng: {"x": 50 + 10 * quality},
+    ),
+    "strings took every column": (
+        lambda quality, rng: {name: str(rng.integers(200)) for name in "ab"},
+        lambda quality, rng: {name: str(rng.integers(200)) for name in "ab"} | {"x": quality},
+    ),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_feature_is_soon_of_use_after_a_change(change):
+    surface, rng = offline("thompson:glm"), np.random.default_rng(0)
+    before, after = map(fresh_documents, CHANGES[change])
+    play(surface, before, 20, rng, k=3)
+    assert play(surface, after, 12, rng, k=3)[-4:].mean() > 0.9

@@ -8,6 +8,7 @@ import numpy as np
 from rankvane.engine.counting import Lesson
 from rankvane.engine.forgetting import Squeeze, forget
 from rankvane.engine.influence import RepeatCounter
+from rankvane.engine.settling import MAX_TRAINING_DECISIONS
 from rankvane.engine.study import study
 from rankvane.store.books import Books, read_books
 from rankvane.store.commit import Commit
@@ -23,6 +24,7 @@ _TURN_BYTES = 32 << 20
 _TURN_REWARDS = 8000
 _TURN_SETTLED_ENTRIES = 5000
 _HEARTBEAT_MS = 1000
+_GLM_BYTES_A_MS = 50
 
 
 def take_turn(ledger: Ledger, surface: Surface, repeats: RepeatCounter, squeeze: Squeeze | None = None) -> bool:
@@ -43,7 +45,9 @@ def take_turn(ledger: Ledger, surface: Surface, repeats: RepeatCounter, squeeze:
     if entries or idle_for_long or squeeze:
         forget(ledger, books, surface, commit, squeeze or Squeeze())
     # Only what earlier turns counted settles, so its weights are in Redis by now.
-    closed, more_closed = ([], False) if more_rewards else _closed_entries(ledger, books, surface)
+    closed, more_closed = (
+        ([], False) if more_rewards or _glm_can_wait(books, surface) else _closed_entries(ledger, books, surface)
+    )
     summary = books.summary()
     lesson, outcomes = _lesson(ledger, books, entries, rewards), _outcomes(ledger, closed, surface)
     state = books.prior(), summary
@@ -77,6 +81,14 @@ def _lesson(ledger: Ledger, books: Books, entries: list[tuple[EntryId, Entry]], 
     rewards = np.frombuffer(b"".join(packed_rewards), REWARD)
     earlier = [EntryId(*entry) for entry in set(rewards[["ms", "sequence"]].tolist()) if entry <= books.counted_to]
     return Lesson(entries, rewards, ledger.read_weights(earlier))
+
+
+def _glm_can_wait(books: Books, surface: Surface) -> bool:
+    """Storing the glm costs the same for one decision as for many, so a few wait for company."""
+    waited_ms = books.now_ms - books.trained_ms
+    gathered = books.backlog().open * waited_ms / surface.click_window_ms
+    pause_ms = min(books.trained_bytes / _GLM_BYTES_A_MS, surface.click_window_ms / 4)
+    return "glm" in surface.sources and 0 <= waited_ms < pause_ms and gathered < MAX_TRAINING_DECISIONS
 
 
 def _closed_entries(ledger: Ledger, books: Books, surface: Surface) -> tuple[list[Logged], bool]:

@@ -32,7 +32,6 @@ class Record(msgspec.Struct):
 
     decisions: int = 0
     weight: float = 0
-    squared_weight: float = 0
     reward: float = 0
     squared_reward: float = 0
 
@@ -43,7 +42,6 @@ class Record(msgspec.Struct):
     def add(self, rewards: Floats, weights: Floats) -> None:
         self.decisions += len(rewards)
         self.weight += float(weights.sum())
-        self.squared_weight += float(weights @ weights)
         self.reward += float(weights @ rewards)
         self.squared_reward += float(weights @ rewards**2)
 
@@ -60,7 +58,8 @@ def shares(records: Sequence[Record], in_flight: int) -> list[float]:
     variance = max(variance, means.max() ** 2 / (total + 1))
     if not variance:
         return [1 / len(records)] * len(records)
-    trials = np.array([each.weight**2 / each.squared_weight if each.weight else 0 for each in records])
+    # Rewards are weighted by the total when they came, so an old record loses its certainty and is tried again.
+    trials = np.array([min(2 * each.weight / total, each.decisions) for each in records])
     batch, boldness = max(in_flight, total / 50, _LEAST_BATCH), variance * np.log(total + 2)
 
     def wanted(bound: float) -> Floats:

@@ -32,6 +32,9 @@ class Books(NamedTuple):
     counted_to: EntryId
     settled_to: EntryId
     settled: int
+    trained_ms: int
+    """When the glm was last stored, and how many bytes that took."""
+    trained_bytes: int
     stored_prior: bytes | None
     stored_summary: bytes | None
     allocation: Allocation | None
@@ -78,6 +81,8 @@ def read_books(link: Link, surface: str) -> Books:
         counted_to=cursor("counted_to"),
         settled_to=cursor("settled_to"),
         settled=number("settled"),
+        trained_ms=number("trained_ms"),
+        trained_bytes=number("trained_bytes"),
         stored_prior=fields.get("prior"),
         stored_summary=fields.get("summary"),
         allocation=decode_allocation(fields.get("allocation")),

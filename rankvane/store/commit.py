@@ -40,11 +40,12 @@ class Commit:
             self._write("HSET", f"{keys.rewards}{entry}", WEIGHTS_FIELD, weights)
         if changes.glm:
             model, memory, documents, evidence, dropped = changes.glm
-            pairs = zip(documents.tolist(), glm.pack_evidence(evidence), strict=True)
-            self._write("HSET", keys.glm, "model", glm.pack(model), "memory", glm.pack(memory))
+            stored = glm.pack(model), glm.pack(memory), *glm.pack_evidence(evidence)
+            pairs = zip(["model", "memory", *documents.tolist()], stored, strict=True)
             self._write_each(("HSET", keys.glm), list(chain.from_iterable(pairs)))
             self._write_each(("HDEL", keys.glm), dropped.tolist())
             self._write("HSET", keys.books, "glm_turn", self._books.turn)
+            self._write("HSET", keys.books, "trained_ms", self._books.now_ms, "trained_bytes", sum(map(len, stored)))
 
     def _store_queries(self, table: Table) -> None:
         keys, now = self._keys, str(self._books.now_ms)

@@ -19,7 +19,7 @@ class Surface(msgspec.Struct, dict=True, eq=False):
     slots: list[str]
     """Every reward type that it has had. Counters are kept by slot, so this list only grows."""
     lift_epoch: int
-    """Goes up with the policy or the holdout: a lift that mixed two of them would mean nothing."""
+    """Goes up with the policy, the holdout or the rewards. Lift and a portfolio's records then start again."""
 
     @classmethod
     def create(cls, name: str, settings: Settings) -> "Surface":
@@ -32,7 +32,9 @@ class Surface(msgspec.Struct, dict=True, eq=False):
                 f"`rewards`: a surface counts at most {MAX_REWARD_TYPES} types in its lifetime, and this one "
                 f"has had {', '.join(self.slots)}; use a new surface"
             )
-        changed = (settings.policy, settings.holdout) != (self.settings.policy, self.settings.holdout)
+        changed = any(
+            getattr(settings, name) != getattr(self.settings, name) for name in ("policy", "holdout", "rewards")
+        )
         return Surface(self.name, settings, slots, self.lift_epoch + changed)
 
     @cached_property

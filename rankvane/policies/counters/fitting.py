@@ -125,7 +125,9 @@ def _allow_for_doubt(documents: Records, prior: Prior) -> tuple[tuple[float, ...
     covariance = np.linalg.inv(_MEANS_PRECISION + (to_ranks.T * information) @ to_ranks)
     variance = np.diag(to_knots @ covariance @ to_knots.T)
     least_fall = _LEAST_FALL * np.arange(KNOT_COUNT)
-    hopeful = np.minimum.accumulate(np.log(prior.means) + _HOPE * np.sqrt(variance) + least_fall) - least_fall
+    hopeful = (
+        np.minimum.accumulate(np.minimum(np.log(prior.means) + _HOPE * np.sqrt(variance), 0) + least_fall) - least_fall
+    )
     strengths = np.maximum(1 / (1 / np.array(prior.strengths) + variance), _LEAST_STRENGTH)
     return tuple(np.exp(hopeful).tolist()), tuple(strengths.tolist())
 

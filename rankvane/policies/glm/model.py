@@ -18,6 +18,9 @@ from rankvane.policies.glm.vocabulary import Row, Vocabulary
 DEVIATIONS = 8
 MAX_FEATURE_COLUMNS = 96
 MAX_CONTEXT_COLUMNS = 128
+# Only the first context columns are crossed with features: the evidence grows with their number squared.
+CROSSED = slice(48)
+_GATHER_BYTES = 8 << 20
 
 # The main weights are a constant, then terms for the position, for the incoming rank and for each feature.
 POSITION_TERMS = np.column_stack([np.log(TYPICAL_POSITIONS), np.eye(BAND_COUNT)[:, 1:]])
@@ -49,7 +52,7 @@ class Glm:
     context: Vocabulary = field(default_factory=lambda: Vocabulary(MAX_CONTEXT_COLUMNS, bends=True))
     main: Floats = field(default_factory=lambda: _no_weights(RANKS.stop))
     cross: Floats = field(default_factory=lambda: _no_weights(1, 0))
-    """For a constant and then each feature: a weight on each column of the context."""
+    """For a constant and then each feature: a weight on each `CROSSED` column of the context."""
     keys: Keys = field(default_factory=lambda: np.zeros(0, np.uint64))
     """The documents that have weights of their own, sorted."""
     documents: Floats = field(default_factory=lambda: np.array([[[0] + [1] * DEVIATIONS]], np.float32))
@@ -72,11 +75,14 @@ class Glm:
     def predict(self, inputs: Inputs) -> tuple[Floats, Floats]:
         """The logit of a click at the first position, and the doubt about it that sets candidates apart."""
         documents, ranks, features, context = inputs
-        in_context = np.tensordot(context, self.cross, (1, 1))
+        in_context = np.tensordot(context[:, CROSSED], self.cross, (1, 1))
         shared = features @ (self.main[FEATURES] + in_context[:, 1:]) + RANK_TERMS[ranks] @ self.main[RANKS]
         rows = self.rows_of(documents)
-        weights = self.documents[rows]
-        own = weights[:, :, 0] + (context[:, None, None, :] @ weights[:, :, 1:])[:, :, 0]
+        own = np.empty_like(shared)
+        step = _GATHER_BYTES // (self.documents[0].nbytes * rows.shape[1] + 1) + 1
+        for some in (slice(at, at + step) for at in range(0, len(rows), step)):
+            weights = self.documents[rows[some]]
+            own[some] = weights[:, :, 0] + (context[some, None, None, :] @ weights[:, :, 1:])[:, :, 0]
         logit = RANK_LOGITS[ranks] + shared[..., 0] + own[..., 0] + (self.main[0, 0] + in_context[:, :1, 0])
         variance = sum(np.vecdot(part[..., 1:], part[..., 1:]) for part in (shared, own)) / DEVIATIONS
         return logit, np.sqrt(variance + self.neglect[rows] ** 2)
@@ -85,7 +91,7 @@ class Glm:
         """By name: what it adds to each candidate's logit in the first search, against the average candidate."""
         ranks, features, context = inputs.ranks[0], inputs.features[0], inputs.context[0]
         own = self.documents[self.rows_of(inputs.documents[0]), :, 0]
-        by_feature = features * (self.main[FEATURES, 0] + self.cross[1:, :, 0] @ context)
+        by_feature = features * (self.main[FEATURES, 0] + self.cross[1:, :, 0] @ context[CROSSED])
         parts = {"incoming_rank": RANK_LOGITS[ranks] + RANK_TERMS[ranks] @ self.main[RANKS, 0], "id": own[:, 0]}
         for prefix, vocabulary, terms in (
             ("features", self.features, by_feature),

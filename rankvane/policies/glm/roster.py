@@ -22,8 +22,8 @@ MAX_MEMBERS = 20_000
 _ACTIVITY_HALF_LIFE_DECISIONS = 20_000
 # These bound the work of one batch.
 _BATCH_MEMBERS = 1000
-_BATCH_CELLS = 2_000_000
-_BATCH_STALE = 50
+_BATCH_CELLS = 600_000
+_BATCH_STALE = 10
 _STALE_FADING = 0.3
 # A document is neglected once the typical one has been shown this many times as often.
 _NEGLECT_RATIO = 50

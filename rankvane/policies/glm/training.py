@@ -106,7 +106,7 @@ def train(
     new_context, width = _born(context) > before, 1 + len(context.columns)
     roster, keys = enrol(memory.roster, examples.documents, decisions, width, progress.faded)
     members, rows = roster["key"].searchsorted(keys), locate(roster["key"], examples.documents)
-    _age(memory, _born(features) > before, new_context, now_ms)
+    _age(memory, _born(features) > before, new_context[model.CROSSED], now_ms)
 
     clicked = np.flatnonzero((rows >= 0) & (examples.outcomes > 0))
     pushed = clicked[count_clicks(roster, rows[clicked], examples.people[clicked])]
@@ -159,12 +159,14 @@ def _fit(
     ones = np.ones((len(ranks), 1))
     main_terms = np.hstack([ones, model.POSITION_TERMS[bands], model.RANK_TERMS[ranks], features])
     main_variances = np.array(_FIXED_VARIANCES + [variances.feature] * features.shape[1])
-    cross_variances = np.full(context.shape[1], variances.cross)
+    cross_variances = np.full(memory.cross.shift.shape[1], variances.cross)
     own_terms = np.hstack([ones, context[examples.searches]])
     own_variances = np.array([variances.document] + [variances.document_context] * context.shape[1])
     groups = [
         Disjoint(memory.main, main_variances, main_terms, np.zeros(len(ranks), int), doubtful=False),
-        Crossed(memory.cross, cross_variances, np.hstack([ones, features]), context, examples.searches),
+        Crossed(
+            memory.cross, cross_variances, np.hstack([ones, features]), context[:, model.CROSSED], examples.searches
+        ),
         Disjoint(evidence, own_variances, own_terms, owners, doubtful=True),
     ]
     fixed = model.RANK_LOGITS[ranks] + model.POSITION_LOGITS[bands] + np.vecdot(standing, own_terms) * (owners < 0)

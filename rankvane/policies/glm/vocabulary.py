@@ -1,5 +1,6 @@
 """Raw features to columns of numbers, with no schema. Columns and their scales are learned from traffic."""
 
+import heapq
 from array import array
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -21,10 +22,16 @@ MAX_VALUES_OF_A_FIELD = 50
 IDLE_DECISIONS = 20_000
 _NOT_NUMBERS = {str, type(None)}
 _WAITING_VALUES = 500
+_NEWCOMERS = 300
+_FAIR_LEAD = 10
 _SAMPLE = 100
+# Fewer different values than this, as the hour of the day has, are no sign of new units.
+_VARIED = 10
 _SCALE_MEMORY = 50_000
 _OUTLIER = 5
 _REACH = 6
+_FAR = 3
+_SKEW = 4
 # Where, in standard deviations, a number's two bumps peak. With the number itself they can bend its effect.
 BUMPS = -0.6, 0.6
 
@@ -39,9 +46,12 @@ class Column(msgspec.Struct, array_like=True):
     # The rest is for a number's own column.
     flag: bool = True
     """It has only been 0 or 1, and is taken as it is."""
+    unit: float = 0
+    """Set for a number with a long upper tail, such as a price, which is then taken by its logarithm."""
     centre: float = 0
     scale: float = 1
     count: int = 0
+    """How many values the scale rests on; zero until a first sample is full."""
     sample: list[float] = []
 
     @property
@@ -51,18 +61,38 @@ class Column(msgspec.Struct, array_like=True):
     def observe(self, values: Floats) -> None:
         """Follow the number's centre and scale, without letting outliers set them."""
         self.flag = self.flag and bool(np.isin(values, (0, 1)).all())
-        self.count += len(values)
-        if self.sample or self.count == len(values) or not self.scale:
-            self.sample = (self.sample + values.tolist())[-10 * _SAMPLE :]
+        self.sample = self.sample + values[:: len(values) // _SAMPLE + 1].tolist()
+        full = len(self.sample) >= _SAMPLE
+        if not (self.count and self.scale) or (full and self._has_new_units()):
             low, middle, high = np.percentile(self.sample, [10, 50, 90]).tolist()
-            self.centre, self.scale = middle, (high - low) / 2.56 or float(np.std(self.sample))
-            if len(self.sample) >= _SAMPLE:
-                self.sample = []
+            skewed = low >= 0 < middle and high - middle > _SKEW * (middle - low) > 0
+            self.unit = max(low, middle / 100) if skewed else 0
+            sample = _unskewed(np.array(self.sample), self.unit)
+            low, self.centre, high = np.percentile(sample, [10, 50, 90]).tolist()
+            self.scale = (high - low) / 2.56 or (float(np.std(sample)) if np.ptp(sample) else 0)
+            self.count = len(sample) * full
         else:
-            away = np.clip(values - self.centre, -_OUTLIER * self.scale, _OUTLIER * self.scale) / self.scale
+            self.count += len(values)
+            reach = _OUTLIER * self.scale
+            away = np.clip(_unskewed(values, self.unit) - self.centre, -reach, reach) / self.scale
             rate = min(len(values) / min(self.count, _SCALE_MEMORY), 1)
             self.centre += rate * float(away.mean()) * self.scale
             self.scale *= (1 + rate * (float((away**2).mean()) - 1)) ** 0.5
+        if full:
+            self.sample = []
+
+    def _has_new_units(self) -> bool:
+        """They leave the values huddled together or far away, and a running estimate would take too long."""
+        sample = _unskewed(np.array(self.sample), self.unit)
+        moved = np.ptp(sample) < self.scale / _OUTLIER or abs(np.median(sample) - self.centre) > _FAR * self.scale
+        return bool(moved) and len(set(self.sample)) > _VARIED
+
+
+def _unskewed(values: Floats, unit: Floats | float) -> Floats:
+    """About the logarithm where there is a unit, and unchanged where it is zero."""
+    if not np.any(unit):
+        return values
+    return np.where(unit, np.arcsinh(values / np.maximum(unit, 1e-100)), values)
 
 
 class Vocabulary(msgspec.Struct, dict=True):
@@ -77,13 +107,15 @@ class Vocabulary(msgspec.Struct, dict=True):
         """What is missing or unknown is 0, which for a number is its usual value."""
         if not (self.columns and rows):
             return np.zeros((len(rows), len(self.columns)), np.float32)
-        index, centres, scales, flags, (bumps, sources, peaks) = self._tables
+        index, units, centres, scales, flags, (bumps, sources, peaks) = self._tables
         keys, values = _flatten(rows)
         # Rows nearly always have the same keys, which then need looking up only once.
         period = keys[: len(rows[0])] if keys == keys[: len(rows[0])] * len(rows) else keys
         places = np.tile(np.fromiter(map(index.get, period, repeat(-1)), int), len(keys) // (len(period) or 1))
-        standard = np.clip((values - centres[places]) / scales[places], -1e4, 1e4).astype(np.float32)
-        # Straight near the centre and logarithmic in the tails, which suits prices and counts.
+        standard = np.clip((_unskewed(values, units[places]) - centres[places]) / scales[places], -1e4, 1e4).astype(
+            np.float32
+        )
+        # Straight near the centre and bounded in the tails, so that no outlier decides an order alone.
         squashed = np.where(flags[places], standard == 1, _REACH * np.tanh(np.arcsinh(standard / 2) * (2 / _REACH)))
         matrix = np.zeros((len(rows), len(self.columns) + 1), np.float32)
         matrix[np.arange(len(rows)).repeat(list(map(len, rows))), places] = squashed
@@ -92,13 +124,14 @@ class Vocabulary(msgspec.Struct, dict=True):
         return matrix[:, :-1]
 
     @cached_property
-    def _tables(self) -> tuple[dict[Key, int], Floats, Floats, Ints, tuple[list[int], list[int], Floats]]:
+    def _tables(self) -> tuple[dict[Key, int], Floats, Floats, Floats, Ints, tuple[list[int], list[int], Floats]]:
         """Each array ends with an entry for the unknown."""
         columns = [*self.columns, Column("")]
         index = {each.key: place for place, each in enumerate(self.columns) if each.bump is None}
         bumps = [place for place, each in enumerate(columns) if each.bump is not None and each.name in index]
         return (
             index,
+            np.array([each.unit for each in columns], float),
             np.array([0 if each.flag else each.centre for each in columns], float),
             np.array([1 if each.flag else each.scale or np.inf for each in columns], float),
             np.array([each.flag for each in columns]),
@@ -129,35 +162,42 @@ class Vocabulary(msgspec.Struct, dict=True):
                 was_flag = column.flag
                 column.observe(values[ends[at] - counts[at] : ends[at]])
                 if self.bends and was_flag and not column.flag:
-                    for peak in BUMPS:
-                        after._place(Column(column.name, bump=peak, born=now, used=now))
+                    after._add_bumps(column.name, now)
         return after
 
+    def _add_bumps(self, name: str, now: int) -> None:
+        for peak in BUMPS:
+            if not any(each.name == name and each.bump == peak for each in self.columns):
+                self._place(Column(name, bump=peak, born=now, used=now))
+
     def _admit(self, newcomers: dict[Key, int], now: int) -> None:
-        in_use = Counter(each.name for each in self.columns if each.used > now - IDLE_DECISIONS)
         waiting, once = set(self.waiting), []
-        for key in sorted(newcomers, key=newcomers.__getitem__, reverse=True):
-            name, category = (key, None) if isinstance(key, str) else key
-            if not isinstance(key, str):
-                if category is None or in_use[name] >= MAX_VALUES_OF_A_FIELD:
-                    continue
-                if newcomers[key] == 1 and text_key(repr(key)) not in waiting:
-                    once.append(text_key(repr(key)))
-                    continue
-            if not self._place(Column(name, category, born=now, used=now)):
-                break
-            in_use[name] += 1
+        for key in heapq.nlargest(_NEWCOMERS, newcomers, key=newcomers.__getitem__):
+            if isinstance(key, str):
+                self._place(Column(key, born=now, used=now))
+            elif key[1] is None:
+                continue
+            elif newcomers[key] > 1 or text_key(repr(key)) in waiting:
+                self._place(Column(*key, born=now, used=now))
+            else:
+                once.append(text_key(repr(key)))
         self.waiting = (self.waiting + once)[-_WAITING_VALUES:]
 
-    def _place(self, column: Column) -> bool:
-        stalest = min(range(len(self.columns)), key=lambda at: self.columns[at].used, default=None)
-        if stalest is not None and self.columns[stalest].used <= column.born - IDLE_DECISIONS:
-            self.columns[stalest] = column
-        elif len(self.columns) < self.capacity:
-            self.columns.append(column)
-        else:
-            return False
-        return True
+    def _place(self, column: Column) -> None:
+        """In an idle column, or else a free one, or else the newest of a string field that has more than its share."""
+        columns = self.columns
+        idle = [at for at, each in enumerate(columns) if each.used <= column.born - IDLE_DECISIONS]
+        values = Counter(each.name for each in columns if each.category is not None)
+        if idle:
+            columns[idle[0]] = column
+        elif values[column.name] >= MAX_VALUES_OF_A_FIELD and column.category is not None:
+            return
+        elif len(columns) < self.capacity:
+            columns.append(column)
+        elif values and max(values.values()) > values[column.name] + _FAIR_LEAD:
+            [(widest, _)] = values.most_common(1)
+            theirs = [at for at, each in enumerate(columns) if each.name == widest and each.category is not None]
+            columns[max(theirs, key=lambda at: (columns[at].born, at))] = column
 
 
 def _flatten(rows: Sequence[Row]) -> tuple[list[Key], Floats]:
