@@ -1,8 +1,7 @@
 """Fold logged decisions and rewards into counters."""
 
-from bisect import bisect
 from collections.abc import Callable, Mapping, Sequence
-from itertools import accumulate, chain
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -12,24 +11,17 @@ from rankvane.contract.settings import DAY_S
 from rankvane.engine.influence import RepeatCounter, weigh
 from rankvane.engine.lift import count_lift
 from rankvane.engine.segments import admitted
-from rankvane.policies.counters.fitting import fit_prior
 from rankvane.policies.counters.posterior import query_levels
 from rankvane.policies.counters.prior import Prior
 from rankvane.policies.counters.segments import FIRST_MIX, judge_segments
 from rankvane.policies.counters.table import Table
 from rankvane.policies.counters.tally import Candidates, Rewards, Showings, add_gains, tally
 from rankvane.store.counters import unpack_table
-from rankvane.store.packing import plain_size
 from rankvane.store.records import Entry, EntryId, Listing, unpack_ids
 from rankvane.store.summary import Summary
 from rankvane.store.surface import Surface
 
-PRIOR_SAMPLE_QUERIES = 3000
-_PRIOR_SAMPLE_BYTES = 12 << 20
 _WIDEST_HALF_LIFE_SEARCHES = 5000
-_REFIT_GROWTH = 1.5
-_REFIT_LEAST = 200, 50, 5
-_REFIT_EVERY_MS = 300_000
 
 
 class Lesson(NamedTuple):
@@ -157,18 +149,3 @@ def _reward_weights(rewards: Records, discounts: Mapping[EntryId, bytes]) -> Flo
             if stored := discounts.get(EntryId(ms, sequence)):
                 weights[index] = memoryview(stored).cast("f")[place]
     return weights
-
-
-def refit_prior(
-    prior: Prior, summary: Summary, now_ms: int, sample_queries: Callable[[int], Sequence[bytes]]
-) -> Prior | None:
-    """A new fit if searches, clicks or conversions have grown by half, or at all in five minutes."""
-    pairs = zip(summary.evidence, summary.fitted_evidence, _REFIT_LEAST, strict=True)
-    grown = any(now >= _REFIT_GROWTH * then + least for now, then, least in pairs)
-    aged = summary.evidence != summary.fitted_evidence and now_ms - summary.fitted_at_ms > _REFIT_EVERY_MS
-    if not (grown or (aged and summary.fitted_at_ms)):
-        return None
-    summary.fitted_evidence, summary.fitted_at_ms = summary.evidence, now_ms
-    sample = sample_queries(PRIOR_SAMPLE_QUERIES)
-    fitting = bisect(list(accumulate(map(plain_size, sample))), _PRIOR_SAMPLE_BYTES)
-    return fit_prior(unpack_table(sample[: fitting + 1]), prior)

@@ -71,18 +71,19 @@ class Selector:
             raise StoreFull
         surface, keyring, shard, cache = served
         decisions = [open_decision(page, surface, keyring, self._nonces) for page in pages]
-        answers = {}
         for rows, decided in decide(decisions, pages, surface, cache, explore=learn):
             # Everything that can fail comes before the append, after which the answer must be the logged one.
-            for place, (row, order) in enumerate(zip(rows, decided.orders, strict=True)):
-                why = explain(decided, place, cache) if pages[row].request.explain else None
-                answers[row] = SelectAnswer(None, pages[row].results(order), False, why)
+            answers = [
+                SelectAnswer(
+                    None, page.results(order), False, explain(decided, place, cache) if page.request.explain else None
+                )
+                for place, (page, order) in enumerate(zip(decided.pages, decided.orders, strict=True))
+            ]
             if learn:
                 records = log_records(decided)
                 give_up_ms = catalog.redis_time_ms() + int(catalog.link.patience_s * 1000)
                 entry = shard.append(*records, surface.click_window_ms, give_up_ms)
-                for row, decision_id in zip(rows, keyring.decision_ids(entry, len(rows)), strict=True):
-                    answers[row].decision_id = decision_id
-                    done[row] = answers[row]
+                for answer, decision_id in zip(answers, keyring.decision_ids(entry, len(rows)), strict=True):
+                    answer.decision_id = decision_id
                 self._on_logged(name, len(rows))
-        done.update(answers)
+            done.update(zip(rows, answers, strict=True))

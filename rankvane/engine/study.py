@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from rankvane.arrays import Keys
-from rankvane.engine.counting import Lesson, count, refit_prior
+from rankvane.engine.counting import Lesson, count
 from rankvane.engine.influence import RepeatCounter
+from rankvane.engine.refitting import refit_prior
 from rankvane.engine.settling import exp3_gains, reallocate, settled_decisions, training_examples
 from rankvane.policies.counters.prior import Prior
 from rankvane.policies.glm.blocks import Blocks
