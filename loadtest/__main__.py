@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable
 from pathlib import Path
 
-from loadtest import context, drills, learning, memory, speed
+from loadtest import context, drills, learning, memory, shifts, speed, tweets
 from loadtest.results import Result, show
 
 
@@ -15,13 +15,16 @@ def main() -> None:
         "learning": learning.run,
         "context": context.run,
         "mistakes": lambda rounds: context.mistakes(rounds, arguments.data),
+        "shifts": shifts.run,
+        "tweets": lambda rounds: tweets.run(arguments.data),
+        "detector": speed.detector_cost,
         "drills": drills.run,
         "memory": memory.run,
     }
     parser = argparse.ArgumentParser(prog="python -m loadtest")
     parser.add_argument("names", nargs="*", help=", ".join(benchmarks))
     parser.add_argument("--rounds", type=int, default=3, help="how many runs or seeds each figure rests on")
-    parser.add_argument("--data", type=Path, help="the folder of labelled tables, for `mistakes`")
+    parser.add_argument("--data", type=Path, help="the folder of data, for `mistakes` or `tweets`")
     arguments: argparse.Namespace = parser.parse_args()
     if unknown := set(arguments.names) - set(benchmarks):
         parser.error(f"there is no benchmark {unknown.pop()!r}")

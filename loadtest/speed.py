@@ -107,3 +107,19 @@ def with_features(rounds: int) -> list[Result]:
     ratio = rate[RANKVANE] / rate[VOWPAL]
     against = Result(f"against {VOWPAL}", f"{ratio:.2f}x", "at least 2x", ratio >= 2)
     return [*results, against, *keeping_up(statuses, loads[RANKVANE])]
+
+
+def detector_cost(rounds: int) -> list[Result]:
+    """With buckets of a second, the detector closes sixty times as many as by default, and is past its warm-up."""
+    statuses: list[Any] = []
+    starters: dict[str, Starter] = {
+        "off": lambda: watched_rankvane([], events={"mode": "off"}),
+        "default": lambda: watched_rankvane(statuses),
+        "1 s buckets": lambda: watched_rankvane(statuses, events={"bucket_s": 1}),
+    }
+    loads = alternate(starters, rounds, zipf_searches())
+    rate, results = rates(loads)
+    for name in list(starters)[1:]:
+        ratio = rate[name] / rate["off"]
+        results.append(Result(f"{name} against off", f"{ratio:.2f}x", "at least 0.9x", ratio >= 0.9))
+    return results + keeping_up(statuses, loads["default"] + loads["1 s buckets"])

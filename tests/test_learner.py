@@ -10,7 +10,6 @@ from rankvane.contract.messages import SelectRequest
 from rankvane.contract.settings import Settings
 from rankvane.engine import forgetting, turn
 from rankvane.engine.catalog import Catalog
-from rankvane.engine.influence import RepeatCounter
 from rankvane.engine.learner import Learner
 from rankvane.engine.reports import report_query
 from rankvane.engine.selector import Selector
@@ -55,16 +54,16 @@ def documents(link, query):
 
 def test_a_second_learner_stands_by_and_a_stale_commit_writes_nothing(link, select):
     first, second = Ledger(link, "default", "first"), Ledger(link, "default", "second")
-    surface, repeats = load_deployment(link).surfaces["default"], RepeatCounter()
+    surface, memory = load_deployment(link).surfaces["default"], turn.Recollection()
     select([search(0)])
     assert first.hold_lease()
     stale = Commit(first, read_books(link, "default"))
     stale.mark_read(999, 0)
-    turn.take_turn(second, surface, repeats)
+    turn.take_turn(second, surface, memory)
     assert documents(link, 0) == {}
 
     first.release_lease()
-    turn.take_turn(second, surface, repeats)
+    turn.take_turn(second, surface, memory)
     assert not stale.apply()
     second.release_lease()
     assert not stale.apply()

@@ -69,7 +69,7 @@ def test_the_openapi_document_is_valid_and_lists_only_real_routes(server):
     validate(document)
     for path, operations in document["paths"].items():
         for method in operations.keys() - {"parameters"}:
-            status = server.http.request(method, path.replace("{name}", "default")).status_code
+            status = server.http.request(method, path.format(name="default", id=1)).status_code
             assert str(status) in operations[method]["responses"] and status != 404
 
 

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from rankvane.cli.options import AsJson, DataDir, Port, Url
+from rankvane.cli.printing import print_json
 from rankvane.errors import CommandError
 
 
@@ -21,7 +22,6 @@ def apply(
     as_json: AsJson = False,
 ) -> None:
     """Show how a file's surfaces differ from the server's, then make them so."""
-    import msgspec
 
     from rankvane.cli.remote import Remote
     from rankvane.contract.operator import SurfaceList, SurfaceReport
@@ -48,7 +48,7 @@ def apply(
         for name in plan:
             remote.call("PUT", f"/api/surfaces/{name}", SurfaceReport, wanted[name])
     if as_json:
-        print(msgspec.json.encode({"changes": plan, "applied": applied}).decode())
+        print_json({"changes": plan, "applied": applied})
     else:
         print("Applied." if applied else "Nothing was changed." if plan else "The server already matches the file.")
 

@@ -24,7 +24,14 @@ Port = Annotated[
     int | None,
     typer.Option(envvar="RANKVANE_PORT", min=1, max=65535, help="Short for --url on this machine."),
 ]
+SurfaceName = Annotated[str, typer.Option("--surface")]
+Plot = Annotated[Path, typer.Option("--plot", help="Where to save the plot: .png, .svg or .pdf.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def check_plot(plot: Path) -> None:
+    if plot.suffix.lower() not in (".png", ".svg", ".pdf") or not plot.parent.is_dir():
+        raise CommandError(f"--plot {plot}: name a .png, .svg or .pdf file in a folder that exists.")
 
 
 def read_secret(variable: str) -> str | None:

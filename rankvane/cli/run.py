@@ -67,6 +67,7 @@ def learner(
     if archive != "off":
         raise CommandError("This version keeps no archive. Pass --archive off.")
     stop = _stop_on_signal()
+    from rankvane.engine.feeds import FeedPoller
     from rankvane.engine.learner import REDIS_TIMEOUT_S, Learner
     from rankvane.store.deployment import check_redis
     from rankvane.store.link import Link, StoreUnavailable
@@ -77,7 +78,13 @@ def learner(
     with Link(redis, REDIS_TIMEOUT_S) as link:
         with suppress(StoreUnavailable):
             check_redis(link)
-        Learner(link).run(stop)
+        poller = threading.Thread(target=FeedPoller(redis, stop).run)
+        poller.start()
+        try:
+            Learner(link).run(stop)
+        finally:
+            stop.set()
+            poller.join()
 
 
 def _stop_on_signal() -> threading.Event:

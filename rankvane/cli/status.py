@@ -1,9 +1,9 @@
 """`rankvane status`"""
 
-import json
 from typing import TYPE_CHECKING
 
 from rankvane.cli.options import AsJson, DataDir, Port, Url
+from rankvane.cli.printing import print_json, print_table
 
 if TYPE_CHECKING:
     from rankvane.contract.operator import Lift
@@ -12,9 +12,6 @@ if TYPE_CHECKING:
 def status(url: Url = None, port: Port = None, data_dir: DataDir = None, as_json: AsJson = False) -> None:
     """Show the learner's backlog and each surface's traffic and lift."""
     import msgspec
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
 
     from rankvane.cli.remote import Remote
     from rankvane.contract.operator import Status, SurfaceList
@@ -26,7 +23,7 @@ def status(url: Url = None, port: Port = None, data_dir: DataDir = None, as_json
         printed = msgspec.to_builtins(state)
         for surface in surfaces:
             printed["surfaces"][surface.name].update(msgspec.to_builtins(surface))
-        print(json.dumps(printed))
+        print_json(printed)
         return
 
     learner = "running" if state.learner else "NOT RUNNING"
@@ -34,14 +31,14 @@ def status(url: Url = None, port: Port = None, data_dir: DataDir = None, as_json
     print(f"Server   {remote.url}")
     print(f"Learner  {learner}, lag {state.lag:,} records ({state.lag_s:.1f} s), {state.open:,} open decisions")
     print(f"Redis    {state.redis_used_bytes >> 20:,} MB{limit}{'' if state.logging else ', TOO FULL TO LOG'}")
-    table = Table("surface", "policy", "decisions", "clicks", "queries", "lift (95%)", box=None, pad_edge=False)
+    rows = []
     for each in surfaces:
         counts = (f"{count:,}" for count in (each.decisions, each.clicks, each.queries))
-        table.add_row(each.name, each.config.policy.name, *counts, _describe(each.lift))
+        rows.append([each.name, each.config.policy.name, *counts, _describe(each.lift)])
         for name, arm in (each.portfolio or {}).items():
-            table.add_row("", Text(f"  {name}: {arm.share:.0%}, reward {arm.reward:.3g}"), f"{arm.decisions:,}")
+            rows.append(["", f"  {name}: {arm.share:.0%}, reward {arm.reward:.3g}", f"{arm.decisions:,}"])
     print()
-    Console().print(table)
+    print_table(("surface", "policy", "decisions", "clicks", "queries", "lift (95%)"), rows)
 
 
 def _describe(lift: "Lift") -> str:

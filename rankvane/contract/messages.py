@@ -15,6 +15,7 @@ DEFAULT_SURFACE = "default"
 CLICK = "click"
 
 Text = Annotated[str, Meta(max_length=MAX_ID_LENGTH)]
+Query = Annotated[str, Meta(max_length=1024)]
 Id = Text | int
 Features = Annotated[dict[Text, Annotated[str, Meta(max_length=1024)] | float | bool | None], Meta(max_length=512)]
 Count = Annotated[int, Meta(ge=0, le=MAX_POSITION)]
@@ -34,7 +35,7 @@ class SelectRequest(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=F
     """One viewing of a list. `candidates` are the caller's results, in the caller's order."""
 
     candidates: Annotated[list[Id | Candidate], Meta(max_length=MAX_CANDIDATES)]
-    query: Annotated[str, Meta(max_length=1024)] | None = None
+    query: Query | None = None
     k: Count | None = None
     surface: Text = DEFAULT_SURFACE
     user: Id | None = None

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct, field
+from msgspec import UNSET, Meta, Struct, UnsetType, field
 
 from rankvane.contract.messages import CLICK, Text
 from rankvane.errors import invalid
@@ -17,12 +17,14 @@ DEFAULT_COUNT_DELAY_S = 30
 _NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$(?!\n)"
 
 Name = Annotated[str, Meta(pattern=_NAME)]
+FeedUrl = Annotated[str, Meta(pattern=r"^https?://[^\s/]\S*$", max_length=2000)]
 Weight = Annotated[float, Meta(ge=0, le=1e6)]
 
 
 class Events(Struct, forbid_unknown_fields=True, frozen=True):
     mode: Literal["classifier", "signal", "oracle", "off"] = "classifier"
     bucket_s: Annotated[float, Meta(gt=0, le=DAY_S)] = 60
+    feeds: Annotated[list[FeedUrl], Meta(max_length=50)] | UnsetType = UNSET
 
 
 class Settings(Struct, forbid_unknown_fields=True):

@@ -68,7 +68,7 @@ def believe(listings: Sequence[Listing], knowledge: Knowledge, weights: Sequence
     ranks = np.arange(documents.shape[1]) + np.array(offsets)[:, None]
     beliefs = np.empty(documents.shape, BELIEF)
     beliefs["document"], beliefs["gain"] = documents, counters["gain"] * witnessed
-    beliefs["mean"], beliefs["doubt"], beliefs["per_click"] = estimate(prior, weights, ranks, queries["level"], layers)
+    beliefs["mean"], beliefs["doubt"], beliefs["per_click"] = estimate(prior, weights, ranks, queries, layers)
     packed, row_bytes = beliefs.tobytes(), documents.shape[1] * BELIEF.itemsize
     return [
         Beliefs(packed[row * row_bytes : row * row_bytes + size * BELIEF.itemsize], searches)

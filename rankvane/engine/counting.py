@@ -1,16 +1,18 @@
 """Fold logged decisions and rewards into counters."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import chain
-from typing import NamedTuple
 
 import numpy as np
 
 from rankvane.arrays import Floats, Ints, Keys, Records, text_keys, within_runs
 from rankvane.contract.settings import DAY_S
 from rankvane.engine.influence import RepeatCounter, weigh
+from rankvane.engine.lesson import Lesson
 from rankvane.engine.lift import count_lift
+from rankvane.engine.phases import phase_salts
 from rankvane.engine.segments import admitted
+from rankvane.event_detector.events import Event
 from rankvane.policies.counters.posterior import query_levels
 from rankvane.policies.counters.prior import Prior
 from rankvane.policies.counters.segments import FIRST_MIX, judge_segments
@@ -24,14 +26,6 @@ from rankvane.store.surface import Surface
 _WIDEST_HALF_LIFE_SEARCHES = 5000
 
 
-class Lesson(NamedTuple):
-    entries: Sequence[tuple[EntryId, Entry]]
-    rewards: Records
-    """REWARD records, of these entries or of earlier ones."""
-    earlier_weights: Mapping[EntryId, bytes]
-    """`Changes.weights` of the earlier entries that the rewards belong to."""
-
-
 def count(
     lesson: Lesson,
     gains: Records,
@@ -39,6 +33,7 @@ def count(
     prior: Prior,
     summary: Summary,
     repeats: RepeatCounter,
+    events: Collection[Event],
     read_queries: Callable[[list[int]], Sequence[bytes | None]],
 ) -> tuple[Table, dict[EntryId, bytes]]:
     """Returns `Changes.table` and `Changes.weights`, and updates `summary` in place."""
@@ -46,18 +41,25 @@ def count(
     decisions = [decision for _, entry in entries for decision in entry.decisions]
     listings = [decision.listing for decision in decisions]
     entry_sizes = np.array([len(entry.decisions) for _, entry in entries], int)
-    times = np.array([entry_id.ms // 1000 for entry_id, _ in entries], int).repeat(entry_sizes)
+    times_ms = np.array([entry_id.ms for entry_id, _ in entries], int).repeat(entry_sizes)
+    times = times_ms // 1000
     offsets = np.array([listing[1] for listing in listings], int)
     segments = np.array([listing[3] for listing in listings], np.uint64)
     if decisions:
         repeats.age(int(times[-1]) // DAY_S)
         segments = admitted(segments, summary.segments, int(times[-1]), repeats)
 
+    def in_phase(query_keys: Keys, decided_ms: Ints) -> Keys:
+        return query_keys ^ phase_salts(events, query_keys, decided_ms.astype(int))
+
+    gains["query"] = in_phase(gains["query"], gains["ms"])
     # A search or a reward is counted once for its query and, if it has one, once more for its segment.
     searches, search_segments = _with_segments(segments)
-    search_keys = np.array([listing[0] for listing in listings], np.uint64)[searches] ^ search_segments
+    search_keys = (
+        in_phase(np.array([listing[0] for listing in listings], np.uint64), times_ms)[searches] ^ search_segments
+    )
     rewarded, reward_segments = _with_segments(rewards["segment"])
-    reward_keys = rewards["query"][rewarded] ^ reward_segments
+    reward_keys = in_phase(rewards["query"], rewards["ms"])[rewarded] ^ reward_segments
     distinct, owners = np.unique(np.concatenate([search_keys, reward_keys, gains["query"]]), return_inverse=True)
     owners = owners[: len(searches)]
     table = unpack_table(read_queries(distinct.tolist()))

@@ -7,8 +7,7 @@ import time
 from contextlib import suppress
 
 from rankvane.engine.forgetting import squeeze_for
-from rankvane.engine.influence import RepeatCounter
-from rankvane.engine.turn import take_turn
+from rankvane.engine.turn import Recollection, take_turn
 from rankvane.store.deployment import Deployment, load_deployment, read_vitals
 from rankvane.store.ledger import Ledger
 from rankvane.store.link import Link, StoreUnavailable
@@ -25,7 +24,7 @@ class Learner:
     def __init__(self, link: Link) -> None:
         self._link = link
         self._name = secrets.token_hex(8)
-        self._repeats = RepeatCounter()
+        self._memory = Recollection()
         self._deployment = Deployment(b"", b"", {})
 
     def run(self, stop: threading.Event) -> None:
@@ -57,7 +56,7 @@ class Learner:
         behind = False
         for name, surface in surfaces.items():
             try:
-                behind |= take_turn(ledgers[name], surface, self._repeats, squeeze)
+                behind |= take_turn(ledgers[name], surface, self._memory, squeeze)
             except StoreUnavailable:
                 raise
             except Exception:

@@ -64,7 +64,7 @@ def report_query(link: Link, surface_name: str, query: str) -> QueryReport:
     table = unpack_table(Log(link, surface).read_queries([key]))
     counts = table.documents[["impressions", "clicks"]].tolist()
     documents = {name: DocumentReport(*each) for name, each in zip(table.names, counts, strict=True)}
-    return QueryReport(documents, restarts=0)
+    return QueryReport(documents, int(table.queries["restarts"][0]))
 
 
 def report_status(link: Link) -> Status:

@@ -30,6 +30,7 @@ class Settled(NamedTuple):
     """One decision with everything that came of it."""
 
     entry: Entry
+    time_ms: int
     decision: Decision
     place: int
     first_shown: int
@@ -58,14 +59,14 @@ class Settled(NamedTuple):
 
 def settled_decisions(closed: Sequence[tuple[Entry, Outcomes]]) -> list[Settled]:
     settled = []
-    for entry, (events, stored_weights) in closed:
+    for entry, (time_ms, events, stored_weights) in closed:
         weights = memoryview(stored_weights).cast("f") if stored_weights else [1.0] * len(entry.decisions)
         by_place: list[list[tuple[int, int]]] = [[] for _ in entry.decisions]
         for place, document, slot in events:
             by_place[place].append((document, slot))
         shown = candidates = 0
         for place, decision in enumerate(entry.decisions):
-            settled.append(Settled(entry, decision, place, shown, candidates, weights[place], by_place[place]))
+            settled.append(Settled(entry, time_ms, decision, place, shown, candidates, weights[place], by_place[place]))
             shown, candidates = shown + decision.shown_count, candidates + decision.size
     return settled
 
@@ -134,7 +135,8 @@ def exp3_gains(settled: Sequence[Settled], weights: Sequence[float], prior: Prio
         most = sum(weights) * max(decision.values or [1])
         ids = unpack_ids(decision.listing[2])
         for index, reward in rewards.items():
-            found.append((decision.query_key, text_key(ids[index]), each.weight * gains[index] * reward / most))
+            gain = each.weight * gains[index] * reward / most
+            found.append((decision.query_key, text_key(ids[index]), gain, each.time_ms))
     return np.array(found, GAIN)
 
 

@@ -4,8 +4,11 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from rankvane.arrays import Keys
-from rankvane.engine.counting import Lesson, count
+from rankvane.engine.counting import count
+from rankvane.engine.detector import Detector
 from rankvane.engine.influence import RepeatCounter
+from rankvane.engine.lesson import Lesson
+from rankvane.engine.phases import Phases
 from rankvane.engine.refitting import refit_prior
 from rankvane.engine.settling import exp3_gains, reallocate, settled_decisions, training_examples
 from rankvane.policies.counters.prior import Prior
@@ -37,6 +40,7 @@ def study(
     state: tuple[Prior, Summary],
     shelf: Shelf,
     repeats: RepeatCounter,
+    detector: Detector,
     now_ms: int,
     open_decisions: int,
 ) -> Changes:
@@ -44,6 +48,9 @@ def study(
     prior, summary = state
     changes = Changes(prior=refit_prior(prior, summary, now_ms, shelf.sample_queries))
     prior = changes.prior or prior
+    phases = Phases(prior, summary.segments, shelf.read_queries)
+    detector.step(lesson, surface, phases, summary, changes)
+    changes.rewritten = phases.rewritten
     settled = settled_decisions(closed)
     if settled:
         changes.allocation = reallocate(settled, surface, summary, open_decisions)
@@ -51,5 +58,7 @@ def study(
         changes.glm = train(*shelf.read_glm(), examples, now_ms, shelf.read_evidence)
     gains = exp3_gains(settled, surface.reward_weights, prior)
     if lesson.entries or len(lesson.rewards) or len(gains):
-        changes.table, changes.weights = count(lesson, gains, surface, prior, summary, repeats, shelf.read_queries)
+        events = detector.casebook.events.values()
+        counted = count(lesson, gains, surface, prior, summary, repeats, events, phases.read_queries)
+        changes.table, changes.weights = counted
     return changes

@@ -3,16 +3,21 @@
 A turn starts from Redis and ends in one commit, so it can be killed or repeated at any point.
 """
 
+from dataclasses import dataclass, field
+
 import numpy as np
 
-from rankvane.engine.counting import Lesson
+from rankvane.engine.detector import Detector
 from rankvane.engine.forgetting import Squeeze, forget
 from rankvane.engine.influence import RepeatCounter
+from rankvane.engine.lesson import Lesson
 from rankvane.engine.settling import MAX_TRAINING_DECISIONS
 from rankvane.engine.study import study
 from rankvane.store.books import Books, read_books
 from rankvane.store.commit import Commit
+from rankvane.store.events import read_events, read_history, read_orders
 from rankvane.store.ledger import Ledger, Logged
+from rankvane.store.news import read_stories
 from rankvane.store.packing import plain_size
 from rankvane.store.records import REWARD, Entry, EntryId, Outcomes, unpack_entry
 from rankvane.store.surface import Surface
@@ -27,7 +32,23 @@ _HEARTBEAT_MS = 1000
 _GLM_BYTES_A_MS = 50
 
 
-def take_turn(ledger: Ledger, surface: Surface, repeats: RepeatCounter, squeeze: Squeeze | None = None) -> bool:
+@dataclass
+class Recollection:
+    """What a learner keeps in memory between turns."""
+
+    repeats: RepeatCounter = field(default_factory=RepeatCounter)
+    detectors: dict[str, tuple[int, Detector]] = field(default_factory=dict)
+    """By surface, each with the turn that it is fit for."""
+
+    def take_detector(self, ledger: Ledger, books: Books, surface: Surface) -> Detector:
+        """It is put back only when its turn has been committed, so it never sees a search twice."""
+        turn, detector = self.detectors.pop(surface.name, (0, None))
+        if detector and turn == books.turn and detector.signals.history.bucket_ms == surface.bucket_ms:
+            return detector
+        return Detector(surface, read_events(ledger.link, surface.name), read_history(ledger.link, surface.name))
+
+
+def take_turn(ledger: Ledger, surface: Surface, memory: Recollection, squeeze: Squeeze | None = None) -> bool:
     """Returns whether work was left over."""
     if not ledger.hold_lease():
         return False
@@ -48,11 +69,20 @@ def take_turn(ledger: Ledger, surface: Surface, repeats: RepeatCounter, squeeze:
     closed, more_closed = (
         ([], False) if more_rewards or _glm_can_wait(books, surface) else _closed_entries(ledger, books, surface)
     )
-    summary = books.summary()
-    lesson, outcomes = _lesson(ledger, books, entries, rewards), _outcomes(ledger, closed, surface)
+    summary, detector = books.summary(), memory.take_detector(ledger, books, surface)
+    until_ms = counted_to.ms if more_entries else books.now_ms - surface.count_delay_ms
+    follows_news = surface.detects_events and detector.signals.history.watchlist.queries
+    lesson = _lesson(ledger, books, entries, rewards, until_ms)._replace(
+        orders=read_orders(ledger.link, surface.name) if books.orders else (),
+        stories=read_stories(ledger.link, detector.signals.newsroom.last_story) if follows_news else (),
+    )
+    outcomes = _outcomes(ledger, closed, surface)
     state = books.prior(), summary
-    if changes := study(lesson, outcomes, surface, state, ledger, repeats, books.now_ms, books.backlog().open):
+    waiting = books.backlog().open
+    if changes := study(lesson, outcomes, surface, state, ledger, memory.repeats, detector, books.now_ms, waiting):
         commit.store(changes, summary)
+    if lesson.orders:
+        commit.mark_obeyed(len(lesson.orders))
     if entries or rewards:
         commit.mark_counted(counted_to, rewards)
     if closed:
@@ -62,7 +92,10 @@ def take_turn(ledger: Ledger, surface: Surface, repeats: RepeatCounter, squeeze:
         commit.mark_read(max(books.read, counted), min(counted_to.ms + surface.count_delay_ms, books.now_ms))
     elif commit or idle_for_long or books.read != books.logged:
         commit.mark_read(max(books.logged, counted), books.now_ms)
-    return bool(commit) and commit.apply() and (behind or more_closed)
+    if commit and not commit.apply():
+        return False
+    memory.detectors[surface.name] = books.turn + bool(commit), detector
+    return behind or more_closed or len(lesson.orders) < books.orders
 
 
 def _due_entries(ledger: Ledger, books: Books, surface: Surface) -> tuple[list[tuple[EntryId, Entry]], bool]:
@@ -77,10 +110,12 @@ def _due_entries(ledger: Ledger, books: Books, surface: Surface) -> tuple[list[t
     return entries, False
 
 
-def _lesson(ledger: Ledger, books: Books, entries: list[tuple[EntryId, Entry]], packed_rewards: list[bytes]) -> Lesson:
+def _lesson(
+    ledger: Ledger, books: Books, entries: list[tuple[EntryId, Entry]], packed_rewards: list[bytes], until_ms: int
+) -> Lesson:
     rewards = np.frombuffer(b"".join(packed_rewards), REWARD)
     earlier = [EntryId(*entry) for entry in set(rewards[["ms", "sequence"]].tolist()) if entry <= books.counted_to]
-    return Lesson(entries, rewards, ledger.read_weights(earlier))
+    return Lesson(entries, rewards, ledger.read_weights(earlier), books.counted_to.ms, until_ms)
 
 
 def _glm_can_wait(books: Books, surface: Surface) -> bool:

@@ -3,15 +3,20 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from itertools import product
 from pathlib import Path
+from typing import get_args
 
 from filelock import FileLock, Timeout
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest, values
-from prometheus_client.metrics_core import GaugeMetricFamily, Metric
+from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from rankvane.contract.messages import CLICK, DEFAULT_SURFACE
+from rankvane.engine.feeds import report_feeds
 from rankvane.engine.reports import report_status
+from rankvane.event_detector.events import State
+from rankvane.store.books import read_books
 from rankvane.store.link import Link, StoreUnavailable
 
 _LATENCY_BUCKETS_S = 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5
@@ -95,7 +100,8 @@ class _StoreCollector:
     def collect(self) -> Iterator[Metric]:
         try:
             with Link(self._redis_url, _SCRAPE_TIMEOUT_S) as link:
-                status = report_status(link)
+                status, feeds = report_status(link), report_feeds(link).feeds
+                summaries = {name: read_books(link, name).summary() for name in status.surfaces}
         except StoreUnavailable:
             status = None
         yield GaugeMetricFamily("rankvane_redis_up", "Whether Redis answers", status is not None)
@@ -113,6 +119,15 @@ class _StoreCollector:
             for surface, backlog in status.surfaces.items():
                 gauge.add_metric([surface], getattr(backlog, field))
             yield gauge
+        yield GaugeMetricFamily(
+            "rankvane_feeds_failing", "Feeds whose last poll failed", sum(bool(f.error) for f in feeds)
+        )
+        events = CounterMetricFamily(
+            "rankvane_events", "Alarms that have entered each state", labels=["surface", "state"]
+        )
+        for surface, state in product(summaries, get_args(State)):
+            events.add_metric([surface, state], summaries[surface].events.get(state, 0))
+        yield events
 
 
 def scrape(redis_url: str) -> bytes:

@@ -7,6 +7,16 @@ from typing import Annotated, Any
 import msgspec
 
 from rankvane import __version__
+from rankvane.contract.events import (
+    EventList,
+    EventRequest,
+    FeedList,
+    LabelRequest,
+    News,
+    NewsAnswer,
+    OrderAnswer,
+    ReviewList,
+)
 from rankvane.contract.messages import (
     MAX_BATCH,
     ClickAnswer,
@@ -46,8 +56,8 @@ def openapi_document() -> Json:
     def body(*kinds: Any) -> Json:
         return {"required": True, "content": content(*kinds)}
 
-    def operator(summary: str, answer: Any, errors: list[int], **more: Any) -> Json:
-        return operation(summary, {200: content(answer)}, [401, 503, *errors], security=_OPERATOR, **more)
+    def operator(summary: str, answer: Any, errors: list[int], status: int = 200, **more: Any) -> Json:
+        return operation(summary, {status: content(answer)}, [401, 503, *errors], security=_OPERATOR, **more)
 
     select_answers = schema(SelectAnswer), schema(ErrorAnswer)
     click_answers = schema(ClickAnswer), schema(ErrorAnswer)
@@ -55,6 +65,7 @@ def openapi_document() -> Json:
         {"type": "array", "items": {"anyOf": each}} for each in (select_answers, click_answers)
     )
     query_parameters = [{"name": name, "in": "query", "schema": schema(str)} for name in ("surface", "query")]
+    on_surface = query_parameters[:1]
     plain = {200: content(dict[str, str])}
     paths = {
         "/select": {
@@ -87,6 +98,17 @@ def openapi_document() -> Json:
             ),
         },
         "/api/queries": {"get": operator("Read a query's counters", QueryReport, [404], parameters=query_parameters)},
+        "/api/news": {"post": operator("Add stories", NewsAnswer, [400], 202, requestBody=body(News))},
+        "/api/feeds": {"get": operator("Read how each feed last fared", FeedList, [])},
+        "/api/events": {
+            "get": operator("List a surface's events", EventList, [404], parameters=on_surface),
+            "post": operator("Announce a new meaning", OrderAnswer, [400, 404], 202, requestBody=body(EventRequest)),
+        },
+        "/api/events/review": {"get": operator("List alarms to label", ReviewList, [404], parameters=on_surface)},
+        "/api/events/{id}/label": {
+            "parameters": [{"name": "id", "in": "path", "required": True, "schema": schema(int)}],
+            "put": operator("Label an event", OrderAnswer, [400, 404], 202, requestBody=body(LabelRequest)),
+        },
         "/api/status": {"get": operator("Read the learner's backlog", Status, [])},
         "/healthz": {"get": operation("Whether the process answers", plain, [])},
         "/readyz": {"get": operation("Whether to send it traffic", plain, [503])},

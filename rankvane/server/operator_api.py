@@ -6,22 +6,19 @@ import msgspec
 from flask import Blueprint, Response, request
 
 from rankvane.contract.decoding import decode
-from rankvane.contract.messages import DEFAULT_SURFACE
 from rankvane.contract.operator import SurfaceList
 from rankvane.contract.settings import Settings, check_surface_name
 from rankvane.engine.catalog import REFRESH_S
 from rankvane.engine.reports import find_surface, report_query, report_status, report_surface
 from rankvane.errors import Refusal
 from rankvane.server.config import WorkerConfig, bears
+from rankvane.server.event_api import add_event_routes
+from rankvane.server.responses import asked_surface, json_response
 from rankvane.store.deployment import load_deployment, put_surface
 from rankvane.store.link import Link
 
 _REDIS_TIMEOUT_S = 1
 _SETTINGS = msgspec.json.Decoder(Settings)
-
-
-def json_response(answer: object, status: int = 200) -> Response:
-    return Response(msgspec.json.encode(answer), status, content_type="application/json")
 
 
 def operator_api(config: WorkerConfig) -> Blueprint:
@@ -58,13 +55,13 @@ def operator_api(config: WorkerConfig) -> Blueprint:
 
     @api.get("/queries")
     def get_query() -> Response:
-        surface, query = request.args.get("surface") or DEFAULT_SURFACE, request.args.get("query", "")
         with connect() as link:
-            return json_response(report_query(link, surface, query))
+            return json_response(report_query(link, asked_surface(), request.args.get("query", "")))
 
     @api.get("/status")
     def get_status() -> Response:
         with connect() as link:
             return json_response(report_status(link))
 
+    add_event_routes(api, connect)
     return api

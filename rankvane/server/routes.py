@@ -13,7 +13,8 @@ from rankvane.server.config import WorkerConfig
 from rankvane.server.hot import STATUS_HEADERS
 from rankvane.server.metrics import Metrics, scrape
 from rankvane.server.openapi import openapi_document
-from rankvane.server.operator_api import json_response, operator_api
+from rankvane.server.operator_api import operator_api
+from rankvane.server.responses import json_response
 from rankvane.store.link import StoreUnavailable
 
 log = logging.getLogger(__name__)

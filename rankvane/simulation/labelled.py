@@ -1,27 +1,13 @@
 """Read a table of labelled examples as people save it."""
 
-import csv
-import gzip
-import math
-import re
-import unicodedata
-from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
 from rankvane.contract.messages import MAX_CANDIDATES, Features
 from rankvane.errors import CommandError
+from rankvane.tables import find_column, is_number, read_column, split_table
 
-# Where several split the file evenly, as `;` and a decimal comma do, the earlier wins.
-_SEPARATORS = "\t;,| "
-_MISSING = {"", "?", "na", "n/a", "nan", "null", "none"}
-# By decimal mark. Thousands may be grouped with the other mark, a space or an apostrophe.
-_NUMBERS = {
-    point: re.compile(rf"[-+]?(?=[{point}]?\d)([1-9]\d{{0,2}}([{group} ']\d{{3}})+|\d*)([{point}]\d*)?([eE][-+]?\d+)?")
-    for point, group in {".": ",", ",": "."}.items()
-}
-
-Line = tuple[int, list[str]]
+_FIX = "Correct it, or --drop the column."
 
 
 class Labelled(NamedTuple):
@@ -32,7 +18,7 @@ class Labelled(NamedTuple):
 
 def read_labelled(file: Path, label: str | None, drop: list[str], header: bool | None = None) -> Labelled:
     """Columns are given by name or by number from 1. The label is the last unless named."""
-    separator, lines = _split(file)
+    separator, lines = split_table(file)
     first = lines[0][1]
     if header is None:
         header = _is_header(first, [cells for _, cells in lines[1:]])
@@ -40,8 +26,8 @@ def read_labelled(file: Path, label: str | None, drop: list[str], header: bool |
     lines = lines[header:]
     if len(set(names)) < len(names):
         raise CommandError(f"{file}: two columns have the same name. Rename one, or pass --no-header.")
-    target = _column(file, names, label) if label else len(names) - 1
-    skipped = {target, *(_column(file, names, each) for each in drop)}
+    target = find_column(file, names, label) if label else len(names) - 1
+    skipped = {target, *(find_column(file, names, each) for each in drop)}
 
     spellings = [cells[target].casefold() for _, cells in lines]
     if "" in spellings:
@@ -52,86 +38,15 @@ def read_labelled(file: Path, label: str | None, drop: list[str], header: bool |
             f"{file}: {names[target]!r} has {len(classes):,} different values in {len(lines):,} rows, "
             "so it cannot be the label. Name the right column with --label."
         )
-    columns = {name: _values(file, lines, at, name, separator) for at, name in enumerate(names) if at not in skipped}
+    columns = {
+        name: read_column(file, lines, at, name, separator, _FIX) for at, name in enumerate(names) if at not in skipped
+    }
     contexts: list[Features] = [{name: values[row] for name, values in columns.items()} for row in range(len(lines))]
     return Labelled(contexts, [classes[each] for each in spellings], list(classes))
 
 
-def _split(file: Path) -> tuple[str, list[Line]]:
-    try:
-        with (gzip.open if file.suffix.lower() == ".gz" else open)(file, "rt", encoding="utf-8-sig") as stream:
-            text = stream.readlines()
-    except UnicodeDecodeError:
-        raise CommandError(f"{file} is not UTF-8. Save it as CSV in UTF-8.") from None
-    except (OSError, EOFError) as error:
-        raise CommandError(f"{file} cannot be read ({error}).") from None
-
-    def rows(separator: str, count: int | None = None) -> list[Line]:
-        reader = csv.reader(
-            [line.strip(" \r\n") + "\n" for line in text[:count]], delimiter=separator, skipinitialspace=True
-        )
-        try:
-            found = [
-                (reader.line_num, [unicodedata.normalize("NFKC", cell).strip() for cell in cells]) for cells in reader
-            ]
-        except csv.Error as error:
-            raise CommandError(f"{file}, line {reader.line_num}: {error}.") from None
-        # Empty rows, and titles and notes that fill only the first cell, hold no example.
-        return [line for line in found if any(line[1][1:])]
-
-    def evenness(separator: str) -> float:
-        return max(Counter(len(cells) for _, cells in rows(separator, 200)).values(), default=0)
-
-    most = max(map(evenness, _SEPARATORS))
-    if most < 2:
-        raise CommandError(f"{file} is not a table with at least two columns and two rows.")
-    separator = next(each for each in _SEPARATORS if evenness(each) >= 0.9 * most)
-    lines = rows(separator)
-    width = Counter(len(cells) for _, cells in lines).most_common(1)[0][0]
-    lines = lines[next(at for at, (_, cells) in enumerate(lines) if len(cells) == width) :]
-    for number, cells in lines:
-        if len(cells) != width:
-            raise CommandError(f"{file}, line {number}: {len(cells)} fields where the others have {width}.")
-    used = [at for at in range(width) if any(cells[at] for _, cells in lines)]
-    return separator, lines if len(used) == width else [(number, [cells[at] for at in used]) for number, cells in lines]
-
-
 def _is_header(first: list[str], rest: list[list[str]]) -> bool:
     """A header has no numbers, and none of its words comes again in its own column."""
-    if any(_number(cell, point) is not None for cell in first for point in _NUMBERS):
+    if any(map(is_number, first)):
         return False
     return not any(cell and cells[at] == cell for cells in rest for at, cell in enumerate(first))
-
-
-def _column(file: Path, names: list[str], wanted: str) -> int:
-    folded = [name.casefold() for name in names]
-    if wanted.casefold() in folded:
-        return folded.index(wanted.casefold())
-    if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
-        return int(wanted) - 1
-    raise CommandError(f"{file} has no column {wanted!r}. Give a number from 1 to {len(names)}, or a header's name.")
-
-
-def _number(cell: str, point: str) -> float | None:
-    if not _NUMBERS[point].fullmatch(cell):
-        return None
-    number = float(re.sub(rf"[^\d{point}eE+-]", "", cell).replace(",", "."))
-    return number if math.isfinite(number) else None
-
-
-def _values(file: Path, lines: list[Line], at: int, name: str, separator: str) -> list[str | float | None]:
-    cells = [None if row[at].casefold() in _MISSING else row[at] for _, row in lines]
-    with_point, with_comma = ([_number(cell, point) if cell else None for cell in cells] for point in _NUMBERS)
-    numbers = min(with_point, with_comma, key=lambda reading: reading.count(None))
-    odd = [row for row, cell in enumerate(cells) if cell is not None and numbers[row] is None]
-    if len(odd) >= 0.5 * (len(cells) - cells.count(None)):
-        return [cell and cell.casefold() for cell in cells]
-    problem = f"is not a plain number, as most of {name!r} are"
-    if not odd and separator != "," and with_comma.count(None) == with_point.count(None):
-        odd = [row for row, cell in enumerate(cells) if cell and "," in cell]
-        problem = "could have a decimal comma or a thousands comma"
-    if odd:
-        raise CommandError(
-            f"{file}, line {lines[odd[0]][0]}: {cells[odd[0]]!r} {problem}. Correct it, or --drop the column."
-        )
-    return list(numbers)

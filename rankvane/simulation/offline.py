@@ -12,11 +12,13 @@ from rankvane.contract.messages import SelectRequest
 from rankvane.contract.page import lay_out
 from rankvane.contract.settings import Settings
 from rankvane.engine.cache import BeliefCache
-from rankvane.engine.counting import Lesson
 from rankvane.engine.deciding import decide, log_records, open_decision, showing_of
+from rankvane.engine.detector import Detector
 from rankvane.engine.influence import RepeatCounter
-from rankvane.engine.keyring import Keyring
+from rankvane.engine.keyring import Keyring, normal_query
+from rankvane.engine.lesson import Lesson
 from rankvane.engine.study import study
+from rankvane.event_detector.events import Announcement, Order
 from rankvane.policies.glm.blocks import Blocks
 from rankvane.policies.glm.model import Glm
 from rankvane.policies.glm.training import Memory
@@ -24,6 +26,7 @@ from rankvane.store.changes import Changes
 from rankvane.store.counters import pack_table
 from rankvane.store.glm import pack_evidence, unpack_evidence
 from rankvane.store.log import Published
+from rankvane.store.news import StoredStory
 from rankvane.store.records import REWARD, Entry, EntryId, Outcomes, Tickets, pack_reward, unpack_ids
 from rankvane.store.summary import Summary
 from rankvane.store.surface import Surface
@@ -66,6 +69,9 @@ class Shelf:
         published = self.published
         published.prior = changes.prior or published.prior
         published.allocation = changes.allocation or published.allocation
+        for key, packed in changes.rewritten.items():
+            self.queries.pop(key, None)
+            self.queries.update({key: packed} if packed else {})
         if changes.table:
             self.queries.update(zip(changes.table.queries["key"].tolist(), pack_table(changes.table), strict=True))
         if changes.glm:
@@ -89,12 +95,17 @@ class Offline:
         self._unsettled: deque[_Logged] = deque()
         self._weights: dict[EntryId, bytes] = {}
         self._latest: dict[int, tuple[_Logged, int]] = {}
-        self._entries = self._open = 0
+        self._entries = self._open = self._counted_ms = self._story_count = 0
+        self.detector = Detector(self.surface)
+        self._orders: list[Order] = []
+        self._stories: list[StoredStory] = []
 
     def select(self, requests: list[SelectRequest], now_s: float, explore: bool = True) -> list[list[int]]:
         """For each request, the indexes of the candidates to show."""
         now_ms = round(now_s * 1000)
         self._learn(now_ms)
+        if not requests:
+            return []
         pages = list(map(lay_out, requests))
         decisions = [open_decision(page, self.surface, self._keyring, self._random) for page in pages]
         orders: dict[int, list[int]] = {}
@@ -118,6 +129,16 @@ class Offline:
         logged.events.append(event)
         logged.rewards.extend(b"".join(pack_reward(logged.id, *event, showing)))
 
+    def announce(self, query: str, now_s: float) -> None:
+        """As POST /api/events does."""
+        query = normal_query(query)
+        self._orders.append(Announcement(self._keyring.query_key(query), query, round(now_s * 1000) - 1))
+
+    def publish(self, story: str, now_s: float) -> None:
+        """As POST /api/news does."""
+        self._story_count += 1
+        self._stories.append(StoredStory(str(self._story_count), round(now_s * 1000), story))
+
     def _learn(self, now_ms: int) -> None:
         due = _take(self._uncounted, now_ms - self.surface.count_delay_ms)
         self._study(due, [], now_ms)
@@ -126,12 +147,16 @@ class Offline:
 
     def _study(self, due: list[_Logged], closed: list[_Logged], now_ms: int) -> None:
         rewards = np.frombuffer(b"".join([each.rewards for each in due]), REWARD)
-        lesson = Lesson([(each.id, each.entry) for each in due], rewards, {})
-        outcomes = [(each.entry, Outcomes(each.events, self._weights.pop(each.id, b""))) for each in closed]
+        entries, until_ms = [(each.id, each.entry) for each in due], now_ms - self.surface.count_delay_ms
+        lesson = Lesson(entries, rewards, {}, self._counted_ms, until_ms, self._orders, self._stories)
+        self._counted_ms, self._orders, self._stories = due[-1].id.ms if due else self._counted_ms, [], []
+        outcomes = [(each.entry, Outcomes(each.id.ms, each.events, self._weights.pop(each.id, b""))) for each in closed]
         state = self.shelf.published.prior, self.summary
         if not self.surface.learns_on_settling:
             outcomes = []
-        changes = study(lesson, outcomes, self.surface, state, self.shelf, self._repeats, now_ms, self._open)
+        changes = study(
+            lesson, outcomes, self.surface, state, self.shelf, self._repeats, self.detector, now_ms, self._open
+        )
         self.shelf.apply(changes)
         self._weights.update(changes.weights)
         self._open -= sum(len(each.entry.decisions) for each in closed)

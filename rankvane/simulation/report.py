@@ -4,12 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure
 from rich.table import Table
 from rich.text import Text
 
-from rankvane.errors import CommandError
 from rankvane.simulation.play import Score
+from rankvane.simulation.plots import plotting
 
 _PLOT_POINTS = 500
 
@@ -36,15 +35,7 @@ def table(scores: Mapping[str, Score], title: str) -> Table:
 
 
 def save_plot(scores: Mapping[str, Score], title: str, file: Path) -> None:
-    figure = Figure(figsize=(8, 4.5), layout="constrained")
-    axes = figure.subplots()
-    for label, score in scores.items():
-        searches = np.linspace(0, len(score.earned) - 1, _PLOT_POINTS).astype(int)
-        axes.plot(searches + 1, (score.ideal - score.earned).cumsum()[searches], label=label)
-    axes.set(title=title, xlabel="searches", ylabel="clicks lost against the ideal order")
-    axes.grid(alpha=0.3)
-    axes.legend()
-    try:
-        figure.savefig(file, dpi=120)
-    except OSError as error:
-        raise CommandError(f"The plot cannot be saved as {file} ({error.strerror}). Pass another --plot.") from None
+    with plotting(file, title, "searches", "clicks lost against the ideal order") as axes:
+        for label, score in scores.items():
+            searches = np.linspace(0, len(score.earned) - 1, _PLOT_POINTS).astype(int)
+            axes.plot(searches + 1, (score.ideal - score.earned).cumsum()[searches], label=label)

@@ -20,6 +20,8 @@ class Books(NamedTuple):
     learner: bool
     """Whether one holds the lease."""
     queries: int
+    orders: int
+    """Those of operators that the learner has yet to carry out."""
     # Workers write these three.
     decisions: int
     clicks: int
@@ -50,15 +52,15 @@ class Books(NamedTuple):
         return msgspec.msgpack.decode(self.stored_summary, type=Summary) if self.stored_summary else Summary()
 
     def backlog(self) -> Backlog:
-        lag = self.logged - self.read
+        lag = self.logged - self.read + self.orders
         lag_s = max(self.now_ms - self.read_ms, 0) / 1000 if lag else 0.0
         return Backlog(lag, lag_s, self.decisions - self.settled, self.learner)
 
 
 def read_books(link: Link, surface: str) -> Books:
     keys = ShardKeys(surface)
-    time, leased, queries, flat = link.call(
-        ("TIME",), ("EXISTS", keys.lease), ("HLEN", keys.queries), ("HGETALL", keys.books)
+    time, leased, queries, orders, flat = link.call(
+        ("TIME",), ("EXISTS", keys.lease), ("HLEN", keys.queries), ("LLEN", keys.orders), ("HGETALL", keys.books)
     )
     fields = {name.decode(): value for name, value in zip(flat[::2], flat[1::2], strict=True)}
 
@@ -72,6 +74,7 @@ def read_books(link: Link, surface: str) -> Books:
         now_ms=milliseconds(time),
         learner=bool(leased),
         queries=queries,
+        orders=orders,
         decisions=number("decisions"),
         clicks=number("clicks"),
         conversions=number("conversions"),

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from rankvane.event_detector.events import Event
+from rankvane.event_detector.signals import History
 from rankvane.policies.counters.prior import Prior
 from rankvane.policies.counters.table import Table
 from rankvane.policies.glm.training import Trained
@@ -12,12 +14,16 @@ from rankvane.store.summary import Allocation
 @dataclass
 class Changes:
     prior: Prior | None = None
+    rewritten: dict[int, bytes | None] = field(default_factory=dict)
+    """Packed counters that restarts and verdicts have replaced or removed. `table` comes on top of them."""
     table: Table | None = None
     """Every query that changed."""
     weights: dict[EntryId, bytes] = field(default_factory=dict)
     """float32 for each decision, for the entries in which some are discounted."""
     glm: Trained | None = None
     allocation: Allocation | None = None
+    events: dict[int, Event | None] = field(default_factory=dict)
+    history: History | None = None
 
     def __bool__(self) -> bool:
-        return bool(self.prior or self.table or self.glm or self.allocation)
+        return any(vars(self).values())

@@ -8,8 +8,10 @@ from rankvane.store import glm
 from rankvane.store.books import Books
 from rankvane.store.changes import Changes
 from rankvane.store.counters import pack_table
+from rankvane.store.events import pack_history
 from rankvane.store.ledger import Ledger, Logged
 from rankvane.store.link import Argument, script
+from rankvane.store.packing import pack_arrays
 from rankvane.store.records import WEIGHTS_FIELD, EntryId, Receipts, encode
 from rankvane.store.summary import Summary
 
@@ -34,30 +36,46 @@ class Commit:
             self._write("HSET", keys.books, "prior", encode(changes.prior))
         if changes.allocation:
             self._write("HSET", keys.books, "allocation", encode(changes.allocation))
+        for key, packed in changes.rewritten.items():
+            self._rewrite_query(key, packed)
+        for number, event in changes.events.items():
+            self._write(*(("HSET", keys.events, number, encode(event)) if event else ("HDEL", keys.events, number)))
+        if changes.history:
+            self._write("SET", keys.signals, pack_history(changes.history))
         if changes.table:
             self._store_queries(changes.table)
         for entry, weights in changes.weights.items():
             self._write("HSET", f"{keys.rewards}{entry}", WEIGHTS_FIELD, weights)
         if changes.glm:
             model, memory, documents, evidence, dropped = changes.glm
-            stored = glm.pack(model), glm.pack(memory), *glm.pack_evidence(evidence)
+            stored = pack_arrays(model), pack_arrays(memory), *glm.pack_evidence(evidence)
             pairs = zip(["model", "memory", *documents.tolist()], stored, strict=True)
             self._write_each(("HSET", keys.glm), list(chain.from_iterable(pairs)))
             self._write_each(("HDEL", keys.glm), dropped.tolist())
             self._write("HSET", keys.books, "glm_turn", self._books.turn)
             self._write("HSET", keys.books, "trained_ms", self._books.now_ms, "trained_bytes", sum(map(len, stored)))
 
+    def _rewrite_query(self, key: int, packed: bytes | None) -> None:
+        keys = self._keys
+        self._write("ZREM", keys.once, key)
+        if packed:
+            self._write("HSET", keys.queries, key, packed)
+            self._write("ZADD", keys.repeated, self._books.now_ms, key)
+        else:
+            self.forget_queries(keys.repeated, [b"%d" % key])
+
     def _store_queries(self, table: Table) -> None:
         keys, now = self._keys, str(self._books.now_ms)
         fields: list[Argument] = []
         once: list[Argument] = []
         repeated: list[Argument] = []
-        for (key, searches), packed in zip(table.queries[["key", "searches"]].tolist(), pack_table(table), strict=True):
+        headers = table.queries[["key", "searches", "restarts"]].tolist()
+        for (key, searches, restarts), packed in zip(headers, pack_table(table), strict=True):
             # A late reward does not bring a forgotten query back.
             if searches:
                 name = b"%d" % key
                 fields += (name, packed)
-                (once if searches < 2 else repeated).extend((now, name))
+                (once if searches < 2 and not restarts else repeated).extend((now, name))
         self._write_each(("HSET", keys.queries), fields)
         self._write_each(("ZADD", keys.once), once)
         self._write_each(("ZADD", keys.repeated), repeated)
@@ -70,6 +88,9 @@ class Commit:
     def mark_counted(self, until: EntryId, rewards: Sequence[bytes]) -> None:
         self._write("HSET", self._keys.books, "counted_to", str(until))
         self._write_each(("ZREM", self._keys.pending), rewards)
+
+    def mark_obeyed(self, orders: int) -> None:
+        self._write("LTRIM", self._keys.orders, orders, -1)
 
     def mark_read(self, records: int, at_ms: int) -> None:
         self._write("HSET", self._keys.books, "read", records, "read_ms", at_ms)

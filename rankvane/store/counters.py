@@ -12,8 +12,8 @@ from rankvane.policies.counters.table import DOCUMENT, QUERY, Table
 from rankvane.store.packing import codec
 from rankvane.store.records import encode, unpack_ids
 
-_COUNT_AT = slice(8, 12)
-_UNKNOWN_QUERY = np.array([(0, 0, 1, *[0] * 7)], QUERY).tobytes()
+_COUNT_AT = slice(8, 10)
+_UNKNOWN_QUERY = np.array([(0, 0, 0, 0, 1, *[0] * 7)], QUERY).tobytes()
 _NO_NAMES = encode([])
 
 Parts = tuple[bytes, bytes, bytes]

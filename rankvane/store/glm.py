@@ -1,37 +1,19 @@
-"""The stored forms of the logistic model: MessagePack, with each array in NumPy's own format."""
+"""The stored forms of the logistic model."""
 
 from collections.abc import Sequence
-from io import BytesIO
-from typing import Any, TypeVar
+from typing import TypeVar
 
-import msgspec
 import numpy as np
 
 from rankvane.policies.glm.blocks import Blocks
+from rankvane.store.packing import unpack_arrays
 
 T = TypeVar("T")
-
-_ARRAY = 1
-
-
-def _pack_array(array: Any) -> msgspec.msgpack.Ext:
-    stream = BytesIO()
-    np.save(stream, array, allow_pickle=False)
-    return msgspec.msgpack.Ext(_ARRAY, stream.getbuffer())
-
-
-def _unpack_array(code: int, data: memoryview) -> Any:
-    return np.load(BytesIO(data), allow_pickle=False)
-
-
-pack = msgspec.msgpack.Encoder(enc_hook=_pack_array).encode
 
 
 def unpack(stored: bytes | None, kind: type[T]) -> T:
     """A `Glm` or a `Memory`, which is a new one if nothing is stored."""
-    if stored is None:
-        return kind()
-    return msgspec.msgpack.decode(stored, type=kind, ext_hook=_unpack_array, dec_hook=lambda _, array: array)
+    return kind() if stored is None else unpack_arrays(stored, kind)
 
 
 def pack_evidence(blocks: Blocks) -> list[bytes]:

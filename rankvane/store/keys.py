@@ -4,6 +4,14 @@ DEPLOYMENT = "rankvane:{meta}:deployment"
 """Hash: `format`, `secret`, and a `revision` that changes with any surface."""
 SURFACES = "rankvane:{meta}:surfaces"
 """Hash: a surface's name to its JSON."""
+NEWS = "rankvane:{meta}:news"
+"""Stream of the latest stories."""
+NEWS_SEEN = "rankvane:{meta}:news-seen"
+"""Sorted set of the hashes of stories, by when each was last sent."""
+FEEDS = "rankvane:{meta}:feeds"
+"""Hash: a feed's URL to how it last fared."""
+FEED_CLAIM = "rankvane:{meta}:feed:"
+"""With the hash of a feed's URL: it expires when the next poll is due."""
 
 
 class ShardKeys:
@@ -28,4 +36,10 @@ class ShardKeys:
         self.repeated = prefix + "repeated"
         # Hash of the logistic model: `model` for workers, `memory` for the learner, and each document's evidence.
         self.glm = prefix + "glm"
+        # Hash from an event's id to the event.
+        self.events = prefix + "events"
+        # The detector's history of the signals.
+        self.signals = prefix + "signals"
+        # List of the announcements and labels that the learner has yet to carry out.
+        self.orders = prefix + "orders"
         self.lease = prefix + "lease"

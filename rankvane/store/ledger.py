@@ -67,10 +67,11 @@ class Ledger:
 
     def read_outcomes(self, entries: Sequence[EntryId]) -> list[Outcomes]:
         outcomes = []
-        for flat in self.link.call(*[("HGETALL", f"{self.keys.rewards}{entry}") for entry in entries]):
+        stored = self.link.call(*[("HGETALL", f"{self.keys.rewards}{entry}") for entry in entries])
+        for entry, flat in zip(entries, stored, strict=True):
             fields = dict(zip(flat[::2], flat[1::2], strict=True))
             weights = fields.pop(WEIGHTS_FIELD, b"")
-            outcomes.append(Outcomes(list(REWARD_IDENTITY.iter_unpack(b"".join(fields))), weights))
+            outcomes.append(Outcomes(entry.ms, list(REWARD_IDENTITY.iter_unpack(b"".join(fields))), weights))
         return outcomes
 
     def read_queries(self, query_keys: Sequence[int]) -> list[bytes | None]:

@@ -1,8 +1,16 @@
-"""Compression for stored records. It lets counters keep a wide, simple layout that is mostly zeros."""
+"""Bytes for stored records. Compression lets counters keep a wide, simple layout that is mostly zeros."""
 
 import threading
+from io import BytesIO
+from typing import Any, TypeVar
 
+import msgspec
+import numpy as np
 import zstandard
+
+T = TypeVar("T")
+
+_ARRAY = 1
 
 
 class _Codec(threading.local):
@@ -16,3 +24,21 @@ class _Codec(threading.local):
 
 codec = _Codec()
 plain_size = zstandard.frame_content_size
+
+
+def _pack_array(array: Any) -> msgspec.msgpack.Ext:
+    stream = BytesIO()
+    np.save(stream, array, allow_pickle=False)
+    return msgspec.msgpack.Ext(_ARRAY, stream.getbuffer())
+
+
+def _unpack_array(code: int, data: memoryview) -> Any:
+    return np.load(BytesIO(data), allow_pickle=False)
+
+
+# MessagePack, with each array in NumPy's own format.
+pack_arrays = msgspec.msgpack.Encoder(enc_hook=_pack_array).encode
+
+
+def unpack_arrays(stored: bytes, kind: type[T]) -> T:
+    return msgspec.msgpack.decode(stored, type=kind, ext_hook=_unpack_array, dec_hook=lambda _, array: array)

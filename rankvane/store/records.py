@@ -98,6 +98,7 @@ class Entry(Struct, array_like=True):
 class Outcomes(NamedTuple):
     """What came of an entry."""
 
+    time_ms: int
     events: list[tuple[int, int, int]]
     """Each a decision's place in it, a document's key and a reward slot."""
     weights: bytes

@@ -35,6 +35,8 @@ class Summary(msgspec.Struct):
     """See `policies.counters.segments`."""
     portfolio_epoch: int = 0
     portfolio: dict[str, Record] = {}
+    events: dict[str, int] = {}
+    """How many have ever entered each state."""
 
     @property
     def evidence(self) -> tuple[int, int, int]:

@@ -12,6 +12,9 @@ from rankvane.policies.counters.table import MAX_REWARD_TYPES
 from rankvane.policies.portfolio import Portfolio
 from rankvane.store.summary import Allocation
 
+# Closing a bucket takes the learner a few milliseconds.
+_SHORTEST_BUCKET_MS = 50
+
 
 class Surface(msgspec.Struct, dict=True, eq=False):
     name: str
@@ -59,6 +62,14 @@ class Surface(msgspec.Struct, dict=True, eq=False):
     @cached_property
     def reward_weights(self) -> list[float]:
         return [self.settings.rewards.get(kind, 0.0) for kind in self.slots]
+
+    @cached_property
+    def detects_events(self) -> bool:
+        return self.settings.events.mode in ("classifier", "signal")
+
+    @cached_property
+    def bucket_ms(self) -> int:
+        return max(round(self.settings.events.bucket_s * 1000), _SHORTEST_BUCKET_MS)
 
     @cached_property
     def click_window_ms(self) -> int:

@@ -13,7 +13,7 @@ from rankvane.arrays import Floats, Ints, Records
 from rankvane.policies.counters.positions import BAND_COUNT
 from rankvane.policies.counters.posterior import attraction, exposure_of
 from rankvane.policies.counters.prior import KNOT_COUNT, KNOT_WEIGHTS, RANK_COUNT, Prior
-from rankvane.policies.counters.table import Table
+from rankvane.policies.counters.table import SETTLED, Table
 
 # The parameters are three curves end to end (bias, means, strengths). Each is given in logarithms, as its
 # first value and then its steps, so that "the mean only falls" is a plain bound.
@@ -44,7 +44,7 @@ _PRECISION = block_diag(_precision(BAND_COUNT, 1, 0.12, 0.15), _MEANS_PRECISION,
 
 
 def fit_prior(table: Table, start: Prior) -> Prior:
-    whole = table.queries["segment"][table.owners()] == 0
+    whole = ((table.queries["segment"] == 0) & (table.queries["phase"] == SETTLED))[table.owners()]
     documents = table.documents[whole]
     if not len(documents):
         return start
@@ -135,7 +135,7 @@ def _allow_for_doubt(documents: Records, prior: Prior) -> tuple[tuple[float, ...
 def _events_per_click(documents: Records, prior: Prior) -> tuple[float, ...]:
     exposure = exposure_of(prior, documents)
     events = documents["events"]
-    click_rate, _ = attraction(prior, documents["rank"], np.ones(1), exposure, events[:, 0])
+    click_rate, _ = attraction(prior, documents["rank"], SETTLED, np.ones(1), exposure, events[:, 0])
     imagined = _PER_CLICK_STRENGTH * np.array(Prior().per_click)
     rates = (events.sum(axis=0, dtype=float) + imagined) / (click_rate @ exposure + _PER_CLICK_STRENGTH)
     return tuple(rates.tolist())

@@ -7,7 +7,7 @@ import numpy as np
 
 from rankvane.arrays import Floats, Ints, Records
 from rankvane.policies.counters.prior import Prior
-from rankvane.policies.counters.table import Table
+from rankvane.policies.counters.table import TESTING, Table
 
 # How many conversions the surface's rate of conversions per click is worth for one document.
 CONVERSION_STRENGTH = 2.0
@@ -26,10 +26,12 @@ class Counts(NamedTuple):
         return Counts(np.maximum(self.exposure - part.exposure, 0), np.maximum(self.events - part.events, 0))
 
 
-def attraction(prior: Prior, ranks: Ints, level: Floats, exposure: Floats, clicks: Floats) -> tuple[Floats, Floats]:
+def attraction(
+    prior: Prior, ranks: Ints, phase: Ints | int, level: Floats, exposure: Floats, clicks: Floats
+) -> tuple[Floats, Floats]:
     """The mean and the gamma shape of the click rate at the first position."""
-    strength = prior.strength_by_rank.take(ranks, mode="clip")
-    return _updated(prior.mean_by_rank.take(ranks, mode="clip") * level, strength, None, exposure, clicks)
+    mean, strength = prior.expect(ranks, phase)
+    return _updated(mean * level, strength, None, exposure, clicks)
 
 
 def _updated(
@@ -40,13 +42,15 @@ def _updated(
 
 
 def estimate(
-    prior: Prior, weights: Sequence[float], ranks: Ints, level: Floats, layers: Sequence[Counts]
+    prior: Prior, weights: Sequence[float], ranks: Ints, queries: Records, layers: Sequence[Counts]
 ) -> tuple[Floats, Floats, Floats | float]:
     """The reward of a look, its standard deviation as a share of that, and the reward of a click.
 
     Each layer of counts takes the posterior of the one before as its prior: the query, then the segment.
     """
-    rate, shape = attraction(prior, ranks, level, layers[0].exposure, layers[0].events[..., 0])
+    rate, shape = attraction(
+        prior, ranks, queries["phase"], queries["level"], layers[0].exposure, layers[0].events[..., 0]
+    )
     rates = [rate]
     for exposure, events, divergence in layers[1:]:
         rate, shape = _updated(rate, shape, divergence, exposure, events[..., 0])
@@ -77,9 +81,19 @@ def query_levels(prior: Prior, table: Table) -> Floats:
     Without this, a query that is seldom clicked at all would keep trading its shown results for unshown ones.
     """
     documents, owners, count = table.documents, table.owners(), len(table.queries)
-    strength = prior.strength_by_rank.take(documents["rank"], mode="clip")
-    expected = prior.mean_by_rank.take(documents["rank"], mode="clip") * exposure_of(prior, documents)
+    mean, strength = prior.expect(documents["rank"], table.queries["phase"][owners])
+    expected = mean * exposure_of(prior, documents)
     # However often one document is shown, it remains a single sample of its query's level.
     say = strength / (strength + expected)
     observed = np.bincount(owners, say * documents["events"][:, 0], count)
-    return (LEVEL_STRENGTH + observed) / (LEVEL_STRENGTH + np.bincount(owners, say * expected, count))
+    levels = (LEVEL_STRENGTH + observed) / (LEVEL_STRENGTH + np.bincount(owners, say * expected, count))
+    return np.where(table.queries["phase"] == TESTING, table.queries["level"], levels)
+
+
+def best_rate(prior: Prior, table: Table) -> float:
+    """The highest click rate in a table of one query, or what is expected of the first rank if it is empty."""
+    documents, phase, level = table.documents, table.queries["phase"], table.queries["level"]
+    rates, _ = attraction(
+        prior, documents["rank"], phase, level, exposure_of(prior, documents), documents["events"][:, 0]
+    )
+    return float(rates.max() if len(rates) else prior.mean_by_rank[0])

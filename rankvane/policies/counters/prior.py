@@ -5,7 +5,7 @@ from functools import cached_property
 import msgspec
 import numpy as np
 
-from rankvane.arrays import Floats
+from rankvane.arrays import Floats, Ints
 from rankvane.policies.counters.positions import TYPICAL_POSITIONS
 from rankvane.policies.counters.table import MAX_REWARD_TYPES
 
@@ -13,6 +13,12 @@ from rankvane.policies.counters.table import MAX_REWARD_TYPES
 KNOT_COUNT = 11
 RANK_COUNT = 1 << (KNOT_COUNT - 1)
 KNOT_WEIGHTS = np.maximum(1 - abs(np.log2(np.arange(1, RANK_COUNT + 1))[:, None] - np.arange(KNOT_COUNT)), 0)
+
+_TYPICAL_RANKS = 20
+_TESTING_HOPE = 0.7
+_TESTING_TILT = 0.05
+_SHIFTED_TILT = 0.15
+_RESTARTED_STRENGTH = 1.5
 
 
 class Prior(msgspec.Struct, frozen=True, dict=True):
@@ -38,6 +44,24 @@ class Prior(msgspec.Struct, frozen=True, dict=True):
     @cached_property
     def strength_by_rank(self) -> Floats:
         return _by_rank(self.strengths)
+
+    def expect(self, ranks: Ints, phases: Ints | int) -> tuple[Floats, Floats]:
+        """The mean and the strength for documents of these ranks, in queries of these phases."""
+        at = np.minimum(ranks, RANK_COUNT - 1) + RANK_COUNT * np.asarray(phases, int)
+        means, strengths = self._by_phase
+        return means.take(at), strengths.take(at)
+
+    @cached_property
+    def _by_phase(self) -> tuple[Floats, Floats]:
+        """The caller's order was made for the old meaning, so after a restart it says less.
+
+        While testing, means are shares of the query's `level`, which is then its best rate before the restart.
+        """
+        means, typical = self.mean_by_rank, self.mean_by_rank[:_TYPICAL_RANKS].mean()
+        testing = _TESTING_HOPE * (means / means[0]) ** _TESTING_TILT
+        shifted = typical * (means / typical) ** _SHIFTED_TILT
+        loose = np.minimum(self.strength_by_rank, _RESTARTED_STRENGTH)
+        return np.concatenate([means, testing, shifted]), np.concatenate([self.strength_by_rank, loose, loose])
 
 
 def _by_rank(knots: tuple[float, ...]) -> Floats:

@@ -28,6 +28,7 @@ def judge_segments(prior: Prior, table: Table, mix: Floats, searches: int) -> Fl
     mean, shape = attraction(
         prior,
         documents["rank"][parents],
+        queries["phase"][owners[parents]],
         queries["level"][owners[parents]],
         np.maximum(exposure[parents] - exposure[rows], 0),
         np.maximum(clicks[parents] - clicks[rows], 0),

@@ -9,13 +9,17 @@ from rankvane.policies.clickers import CLICKER_FIELDS
 from rankvane.policies.counters.positions import BAND_COUNT
 
 MAX_REWARD_TYPES = 8
+# A query's counters go back to its first search, or have been restarted and await a verdict, or stay restarted.
+SETTLED, TESTING, SHIFTED = range(3)
 
 # Both layouts are stored as they are: changing one changes the stored format.
 # A "weighted" count is discounted for people who repeat themselves. Only weighted counts teach.
 QUERY = np.dtype(
     [
         ("key", "<u8"),
-        ("documents", "<u4"),
+        ("documents", "<u2"),
+        ("phase", "u1"),  # SETTLED, TESTING or SHIFTED
+        ("restarts", "u1"),  # it stops at 255
         ("level", "<f4"),  # its click rates against those of a typical query; for a segment, its divergence
         ("segment", "<u8"),  # zero for a whole query. A segment's `key` is the query's xor this.
         ("widest", "<f8"),  # its longest list of candidates lately

@@ -43,7 +43,7 @@ class Rewards(NamedTuple):
     weights: Floats
 
 
-GAIN = np.dtype([("query", "<u8"), ("document", "<u8"), ("gain", "<f4")])
+GAIN = np.dtype([("query", "<u8"), ("document", "<u8"), ("gain", "<f4"), ("ms", "<i8")])
 
 
 def add_gains(table: Table, gains: Records) -> None:

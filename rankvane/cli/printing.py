@@ -1,0 +1,32 @@
+"""How commands show their results."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+
+def print_json(result: object) -> None:
+    import msgspec
+
+    print(msgspec.json.encode(result).decode())
+
+
+def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]], if_empty: str = "") -> None:
+    """Cells may be strangers' text, so they are never read as markup or as a terminal's control codes."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(*headings, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*(Text("".join(char if char.isprintable() else "\ufffd" for char in cell)) for cell in row))
+    Console().print(table if rows else if_empty)
+
+
+@contextmanager
+def progress(title: str, total: int) -> Iterator[Callable[[int], None]]:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(title, total=total)
+        yield lambda done: bar.advance(task, done)

@@ -1,0 +1,103 @@
+"""The life of a surface's events: a restart, a verdict, an operator's label, and old age."""
+
+import math
+from collections.abc import Iterable
+
+from rankvane.engine.click_test import ClickTest
+from rankvane.engine.phases import Phases
+from rankvane.event_detector.events import MEMORY_BUCKETS, Cause, Event, Label
+from rankvane.event_detector.verdict import SHORTEST_BUCKETS, has_returned, judge
+from rankvane.store.surface import Surface
+
+MAX_EVENTS = 1000
+MAX_DISMISSED = 200
+_MOST_ASIDE_FOR_A_QUERY = 3
+
+
+class Casebook:
+    def __init__(self, events: Iterable[Event]) -> None:
+        self.events = {event.id: event for event in sorted(events, key=lambda event: event.id)}
+        self.changed: dict[int, Event | None] = {}
+        """By id, since the caller last emptied this. None for one that is gone."""
+
+    def of_query(self, key: int) -> list[Event]:
+        """Oldest first."""
+        return sorted((event for event in self.events.values() if event.key == key), key=lambda event: event.time_ms)
+
+    def testing(self) -> dict[int, Event]:
+        return {event.key: event for event in self.events.values() if event.state == "testing"}
+
+    def open(self, key: int, query: str, time_ms: int, cause: Cause, features: list[float]) -> Event:
+        """It stands as dismissed unless it is restarted."""
+        event = Event(max(self.events, default=0) + 1, key, query, time_ms, cause, features, "dismissed")
+        self.events[event.id] = self.changed[event.id] = event
+        return event
+
+    def restart(self, event: Event, phases: Phases, since_ms: int, mark: bytes | None = None) -> None:
+        """Decisions after `since_ms` belong to the fresh counters."""
+        earlier = self._with_counters_aside(event.key)
+        after_ms = max((each.aside[1] for each in earlier if each.aside), default=0)
+        for oldest in earlier[: 1 - _MOST_ASIDE_FOR_A_QUERY]:
+            phases.drop(oldest)
+            self.changed[oldest.id] = oldest
+        event.state, event.aside = "testing", (after_ms, max(since_ms, after_ms))
+        phases.restart(event, mark)
+        self.changed[event.id] = event
+
+    def conclude(
+        self, event: Event, phases: Phases, test: ClickTest, surface: Surface, counted_ms: int, at_once: bool = False
+    ) -> None:
+        """End a testing phase if there is a verdict."""
+        assert event.aside
+        age_ms, window_ms = counted_ms - event.time_ms, surface.click_window_ms - surface.count_delay_ms
+        if age_ms < SHORTEST_BUCKETS * surface.bucket_ms and not at_once:
+            return
+        former, fresh = phases.table([event.key], event.salt), phases.table([event.key])
+        levels = test.levels(counted_ms - event.aside[1], window_ms)
+        buckets = math.inf if at_once else (age_ms - window_ms) / surface.bucket_ms
+        if verdict := judge(event, phases.prior, former, fresh, levels, buckets):
+            event.evidence, event.conclusive, event.judged_ms = verdict.evidence, verdict.conclusive, counted_ms
+            if verdict.changed:
+                self._confirm(event, phases)
+            else:
+                self._undo(event, phases)
+
+    def label(self, event: Event, label: Label, phases: Phases, now_ms: int) -> None:
+        """A label always teaches the classifier. It moves counters only if no later restart has come since."""
+        event.label, event.judged_ms = label, now_ms
+        self.changed[event.id] = event
+        if label == "real" and event.state == "testing":
+            phases.confirm(event)
+            event.state = "confirmed"
+        elif label == "false" and self._with_counters_aside(event.key)[-1:] == [event]:
+            self._undo(event, phases)
+
+    def tidy(self, phases: Phases, now_ms: int, bucket_ms: int) -> None:
+        closed = [event for event in self.events.values() if event.state != "testing"]
+        dismissed = [event for event in closed if event.state == "dismissed" and not event.label]
+        others = [event for event in closed if event.state != "dismissed" or event.label]
+        surplus = {event.id for event in dismissed[:-MAX_DISMISSED] + others[:-MAX_EVENTS]}
+        for event in closed:
+            if event.aside and (event.id in surplus or now_ms - event.time_ms > MEMORY_BUCKETS * bucket_ms):
+                phases.drop(event)
+                self.changed[event.id] = event
+            if event.id in surplus:
+                del self.events[event.id]
+                self.changed[event.id] = None
+
+    def _confirm(self, event: Event, phases: Phases) -> None:
+        event.state, self.changed[event.id] = "confirmed", event
+        phases.confirm(event)
+        fresh = phases.table([event.key])
+        for earlier in reversed(self._with_counters_aside(event.key)[:-1]):
+            if has_returned(phases.prior, phases.table([event.key], earlier.salt), fresh):
+                phases.give_back(earlier)
+                event.returned, self.changed[earlier.id] = True, earlier
+                return
+
+    def _undo(self, event: Event, phases: Phases) -> None:
+        event.state, self.changed[event.id] = "false_alarm", event
+        phases.give_back(event)
+
+    def _with_counters_aside(self, key: int) -> list[Event]:
+        return [event for event in self.of_query(key) if event.aside]

@@ -1,0 +1,159 @@
+"""The event detector of one surface: it follows the signals and the clicks, and decides when to restart a query."""
+
+from collections.abc import Iterable
+from itertools import groupby
+
+import numpy as np
+
+from rankvane.engine.casebook import Casebook
+from rankvane.engine.click_test import ALARM, ALARM_WHEN_SUSPECTED, ClickTest
+from rankvane.engine.lesson import Lesson
+from rankvane.engine.phases import Phases
+from rankvane.event_detector.classifier import Classifier
+from rankvane.event_detector.episodes import FEATURES
+from rankvane.event_detector.events import Announcement, Event, Order
+from rankvane.event_detector.news import Story
+from rankvane.event_detector.signals import Alarm, History, Signals
+from rankvane.store.changes import Changes
+from rankvane.store.summary import Summary
+from rankvane.store.surface import Surface
+
+# Whatever fools the detector, it cannot restart a whole surface at once.
+MAX_TESTING = 100
+# News and reformulations trail a shift. For this long after it, they are that shift's.
+_AFTERMATH_BUCKETS = 60
+# An announcement this soon after a restart is of the same shift.
+_SAME_SHIFT_BUCKETS = 10
+_CHECKPOINT_BUCKETS, _CHECKPOINT_MS = 5, 2000
+_VERDICTS_A_BUCKET = 4
+_NO_FEATURES = [0.0] * len(FEATURES)
+
+
+class Detector:
+    """It lives in the learner's memory. Events are stored as they change, and the signals' history now and then."""
+
+    def __init__(self, surface: Surface, events: Iterable[Event] = (), history: History | None = None) -> None:
+        fits = history and history.bucket_ms == surface.bucket_ms
+        self.signals = Signals(history if history and fits else History(surface.bucket_ms))
+        self.casebook = Casebook(events)
+        self._click_test = ClickTest(surface.click_window_ms - surface.count_delay_ms)
+        self._reviewed = self._stored = self._counted_ms = self._judged_ms = 0
+
+    def step(self, lesson: Lesson, surface: Surface, phases: Phases, summary: Summary, changes: Changes) -> None:
+        """To be called before the lesson is counted."""
+        casebook, bucket = self.casebook, lesson.until_ms // surface.bucket_ms
+        self._note_lateness(lesson)
+        for order in lesson.orders:
+            self._obey(order, surface, phases, lesson.until_ms + surface.count_delay_ms)
+        if surface.detects_events:
+            self._follow(lesson, surface.bucket_ms)
+        # Exploring costs clicks, so a verdict does not wait for the end of a bucket.
+        if self._counted_ms - self._judged_ms >= surface.bucket_ms / _VERDICTS_A_BUCKET:
+            self._judged_ms = self._counted_ms
+            for event in casebook.testing().values():
+                casebook.conclude(event, phases, self._click_test, surface, self._counted_ms)
+        if bucket != self._reviewed:
+            self._reviewed = bucket
+            self._answer_alarms(surface, phases, lesson)
+            self._drop_stale_marks(phases)
+            self._test_clicks(phases, lesson)
+            self.signals.alarms.clear()
+            casebook.tidy(phases, lesson.until_ms, surface.bucket_ms)
+            changes.history = self._checkpoint(surface.bucket_ms)
+        self._counted_ms = lesson.until_ms
+        self._drop_stale_marks(phases)
+        for event in filter(None, casebook.changed.values()):
+            if event.state != event.counted_as:
+                event.counted_as, summary.events[event.state] = event.state, summary.events.get(event.state, 0) + 1
+        changes.events, casebook.changed = casebook.changed, {}
+
+    def _drop_stale_marks(self, phases: Phases) -> None:
+        for key in phases.rewritten:
+            self._click_test.marks.pop(key, None)
+
+    def _note_lateness(self, lesson: Lesson) -> None:
+        decided_ms = lesson.rewards["ms"][lesson.rewards["slot"] == 0].astype(float)
+        self._click_test.note_lateness(np.where(decided_ms < lesson.after_ms, lesson.until_ms - decided_ms, 0))
+
+    def _obey(self, order: Order, surface: Surface, phases: Phases, now_ms: int) -> None:
+        casebook = self.casebook
+        if not isinstance(order, Announcement):
+            if event := casebook.events.get(order.id):
+                casebook.label(event, order.label, phases, now_ms)
+            return
+        if testing := casebook.testing().get(order.key):
+            if order.time_ms - testing.time_ms < _SAME_SHIFT_BUCKETS * surface.bucket_ms:
+                return
+            casebook.conclude(testing, phases, self._click_test, surface, self._counted_ms, at_once=True)
+        event = casebook.open(order.key, order.query, order.time_ms, "operator", _NO_FEATURES)
+        casebook.restart(event, phases, order.time_ms)
+
+    def _follow(self, lesson: Lesson, bucket_ms: int) -> None:
+        signals = self.signals
+        stories = [Story(name, time_ms // bucket_ms, text) for name, time_ms, text in lesson.stories]
+        signals.newsroom.add(stories, lesson.until_ms // bucket_ms)
+        for bucket, entries in groupby(lesson.entries, lambda each: each[0].ms // bucket_ms):
+            signals.advance(bucket)
+            signals.add(
+                [
+                    (each.listing[0], each.query, each.user, each.session, each.region)
+                    for _, entry in entries
+                    for each in entry.decisions
+                    if not each.listing[1]
+                ]
+            )
+        signals.advance(lesson.until_ms // bucket_ms)
+
+    def _answer_alarms(self, surface: Surface, phases: Phases, lesson: Lesson) -> None:
+        casebook, alarms = self.casebook, self.signals.alarms
+        if not alarms:
+            return
+        classifier = Classifier(casebook.events.values(), lesson.until_ms, surface.bucket_ms)
+        distances = classifier.distances([alarm.features for alarm in alarms.values()])
+        room = MAX_TESTING - len(casebook.testing())
+        for distance, key in sorted(zip(distances.tolist(), alarms, strict=True), reverse=True)[: 2 * MAX_TESTING]:
+            event = self._event_for(key, alarms[key], lesson.until_ms, surface.bucket_ms)
+            if event and room > 0 and (distance >= 0 or surface.settings.events.mode == "signal"):
+                event.time_ms, room = lesson.until_ms, room - 1
+                casebook.restart(event, phases, max(lesson.after_ms, alarms[key].began * surface.bucket_ms))
+
+    def _event_for(self, key: int, alarm: Alarm, now_ms: int, bucket_ms: int) -> Event | None:
+        """The event to restart for this alarm, or None if a restart already accounts for it."""
+        casebook = self.casebook
+        for latest in casebook.of_query(key)[-1:]:
+            aftermath = latest.state == "confirmed" and now_ms - latest.time_ms < _AFTERMATH_BUCKETS * bucket_ms
+            if latest.episode == alarm.began or latest.state == "testing" or aftermath:
+                undecided = latest.state in ("testing", "dismissed") and not latest.label
+                features = list(map(max, latest.features, alarm.features)) if undecided else latest.features
+                if (features, alarm.began) != (latest.features, latest.episode):
+                    latest.features, latest.episode, casebook.changed[latest.id] = features, alarm.began, latest
+                return latest if latest.state == "dismissed" and latest.label != "false" else None
+        event = casebook.open(key, alarm.query, now_ms, "signal", alarm.features)
+        event.episode = alarm.began
+        return event
+
+    def _test_clicks(self, phases: Phases, lesson: Lesson) -> None:
+        casebook, test, signals = self.casebook, self._click_test, self.signals
+        if not signals.searched:
+            return
+        watchlist, testing = signals.history.watchlist, casebook.testing()
+        queries = dict(zip(watchlist.rows["key"].tolist(), watchlist.queries, strict=True))
+        test.keep_only(queries)
+        keys = [key for key in queries if key in signals.searched and key not in testing]
+        signals.searched.clear()
+        room = MAX_TESTING - len(testing)
+        for key, evidence in test.run(phases.prior, keys, lesson.after_ms, phases.read_queries).items():
+            alarm = signals.alarms.get(key)
+            if room > 0 and evidence >= (ALARM_WHEN_SUSPECTED if alarm else ALARM):
+                features = alarm.features if alarm else _NO_FEATURES
+                event = casebook.open(key, queries[key], lesson.until_ms, "clicks", features)
+                event.head_start, event.episode, room = evidence, alarm.began if alarm else 0, room - 1
+                casebook.restart(event, phases, test.marks[key].time_ms, test.marks[key].counters)
+
+    def _checkpoint(self, bucket_ms: int) -> History | None:
+        history = self.signals.history
+        self._stored = self._stored or history.followed
+        if history.followed - self._stored < max(_CHECKPOINT_BUCKETS, _CHECKPOINT_MS / bucket_ms):
+            return None
+        self._stored = history.followed
+        return history

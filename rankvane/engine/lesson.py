@@ -1,0 +1,23 @@
+"""What one step of learning takes in."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from rankvane.arrays import Records
+from rankvane.event_detector.events import Order
+from rankvane.store.news import StoredStory
+from rankvane.store.records import Entry, EntryId
+
+
+class Lesson(NamedTuple):
+    entries: Sequence[tuple[EntryId, Entry]]
+    rewards: Records
+    """REWARD records, of these entries or of earlier ones."""
+    earlier_weights: Mapping[EntryId, bytes]
+    """`Changes.weights` of the earlier entries that the rewards belong to."""
+    after_ms: int
+    """The time of the last entry that an earlier step counted."""
+    until_ms: int
+    """With this lesson, all decisions before this time have been counted."""
+    orders: Sequence[Order] = ()
+    stories: Sequence[StoredStory] = ()

@@ -1,0 +1,60 @@
+"""An alarm, and what came of it."""
+
+from typing import Literal
+
+import msgspec
+
+from rankvane.arrays import text_key
+
+Cause = Literal["signal", "clicks", "operator"]
+State = Literal["testing", "confirmed", "false_alarm", "dismissed"]
+Label = Literal["real", "false"]
+
+# How long a false alarm teaches the classifier, and how long the counters from before a real event are kept.
+MEMORY_BUCKETS = 10_080
+
+
+class Event(msgspec.Struct):
+    id: int
+    key: int
+    query: str
+    time_ms: int
+    cause: Cause
+    features: list[float]
+    state: State
+    episode: int = 0
+    """The first bucket of the latest alarm that it accounts for."""
+    aside: tuple[int, int] | None = None
+    """While the former counters are kept: they take the decisions after the first time and up to the second."""
+    head_start: float = 0
+    """The evidence that caused it, which must not also confirm it."""
+    evidence: float | None = None
+    """For a change, as log odds, at the verdict."""
+    conclusive: bool = False
+    returned: bool = False
+    """Whether the query went back to the meaning that it had before an earlier event."""
+    label: Label | None = None
+    judged_ms: int = 0
+    counted_as: State | None = None
+    """The last state for which it is in the metrics."""
+
+    @property
+    def salt(self) -> int:
+        """The former counters are kept like a query's, under the xor of its key and this."""
+        return text_key(f"event {self.id}")
+
+
+class Announcement(msgspec.Struct, tag=True):
+    """An operator says that a query's meaning has just changed."""
+
+    key: int
+    query: str
+    time_ms: int
+
+
+class Labelling(msgspec.Struct, tag=True):
+    id: int
+    label: Label
+
+
+Order = Announcement | Labelling

@@ -1,0 +1,81 @@
+"""Turn searches and stories into four features for each watched query, bucket by bucket."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from rankvane.arrays import Floats
+from rankvane.event_detector.episodes import FEATURES, follow_episodes
+from rankvane.event_detector.news import Background, Newsroom
+from rankvane.event_detector.rise import WARM_UP_BUCKETS
+from rankvane.event_detector.sessions import Search, Sessions
+from rankvane.event_detector.shares import SEARCHES, score_shares
+from rankvane.event_detector.volume import score_volume
+from rankvane.event_detector.watchlist import Watchlist
+
+
+class History(msgspec.Struct):
+    """What outlives the process."""
+
+    bucket_ms: int
+    bucket: int = 0
+    """The open one, counted from 1970."""
+    scored: int = 0
+    """The last one that had any searches."""
+    followed: int = 0
+    """The last one that had searches or recent stories."""
+    watchlist: Watchlist = msgspec.field(default_factory=Watchlist)
+    news: Background = msgspec.field(default_factory=Background)
+
+
+class Alarm(NamedTuple):
+    query: str
+    began: int
+    """The bucket."""
+    features: list[float]
+    """The highest of each so far."""
+
+
+class Signals:
+    def __init__(self, history: History) -> None:
+        self.history = history
+        self.newsroom = Newsroom(history.news)
+        self._sessions = Sessions()
+        self.alarms: dict[int, Alarm] = {}
+        """By query key: those that were sounding in a bucket that closed since the caller last emptied this."""
+        self.searched: set[int] = set()
+        """Likewise, the keys of the watched queries that had searches, if they are old enough to have a past."""
+
+    def add(self, searches: Iterable[Search]) -> None:
+        self.history.watchlist.add(*self._sessions.sift(searches))
+
+    def advance(self, bucket: int) -> None:
+        history = self.history
+        if bucket > history.bucket:
+            if history.watchlist.group_counts.any() or self.newsroom:
+                self._close(history.bucket)
+            self._sessions.next_bucket(bucket - history.bucket)
+            history.bucket = bucket
+
+    def _close(self, bucket: int) -> None:
+        history, watchlist = self.history, self.history.watchlist
+        volume: Floats = np.zeros(len(watchlist.rows))
+        reformulation = geography = volume
+        if watchlist.group_counts.any():
+            counts, tide = watchlist.close_bucket()
+            rows, elapsed, history.scored = watchlist.rows, bucket - history.scored, bucket
+            volume = score_volume(rows["volume"], counts[:, SEARCHES], tide, bucket * history.bucket_ms, elapsed)
+            warm = rows["volume"]["age"] > WARM_UP_BUCKETS
+            reformulation, geography = (each * warm for each in score_shares(rows["shares"], counts, elapsed))
+            self.searched.update(rows["key"][warm & (counts[:, SEARCHES] > 0)].tolist())
+        elapsed, history.followed = bucket - (history.followed or bucket - 1), bucket
+        news = self.newsroom.score(watchlist.queries, bucket, elapsed)
+        features = np.column_stack([volume, news, reformulation, geography]).reshape(-1, len(FEATURES))
+        episodes = watchlist.rows["episode"]
+        follow_episodes(episodes, features, bucket, elapsed)
+        for row in np.flatnonzero(episodes["left"]).tolist():
+            peak = episodes["peak"][row].astype(float).round(2).tolist()
+            alarm = Alarm(watchlist.queries[row], int(episodes["began"][row]), peak)
+            self.alarms[int(watchlist.rows["key"][row])] = alarm

@@ -1,0 +1,72 @@
+"""The end of a testing phase: has the query changed, or was it a false alarm?"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rankvane.event_detector.events import Event
+from rankvane.event_detector.evidence import compare
+from rankvane.event_detector.rise import by_chance
+from rankvane.policies.counters.posterior import best_rate
+from rankvane.policies.counters.prior import Prior
+from rankvane.policies.counters.table import Table
+
+SHORTEST_BUCKETS = 1
+LONGEST_BUCKETS = 240
+# For a query that has had no searches since, or no clicks ever.
+_LONGEST_IDLE_BUCKETS = 20
+_UNCLICKED_LOOKS = 100
+# These are log odds. Where the clicks say little, an operator is believed.
+_SURE = 6.0
+_SURE_AGAIN = 3.0
+_LEADER_HOLDS = 3.0
+_RETURNED = 0.5
+_TRUST = {"operator": 2.0, "clicks": 0.0, "signal": -0.1}
+# A phase has explored enough after this many looks for each candidate, in units of one click at the best rate.
+_LOOKS = 2.0
+_CANDIDATES_TRIED = 10, 50
+_NEAR_BEST = 0.75
+_FALLEN = 0.55
+_NEW_LEADER_SIGMAS = 3.5
+
+
+class Verdict(NamedTuple):
+    changed: bool
+    evidence: float
+    conclusive: bool
+
+
+def judge(
+    event: Event, prior: Prior, former: Table, fresh: Table, levels: tuple[float, float], buckets: float
+) -> Verdict | None:
+    """None while it is too early.
+
+    `levels` bound how far all clicks may be scaled for other reasons than a change. `buckets` is the age of the
+    phase, less a click window.
+    """
+    seen, best = compare(prior, former, fresh), best_rate(prior, former)
+    candidates = fresh.queries["widest"].clip(*_CANDIDATES_TRIED)[0]
+    explored = float(seen.exposure.sum() * best / (_LOOKS * candidates))
+    lenient, strict = float(seen.evidence(*levels)[0]), float(seen.evidence()[0])
+    # Finding no change means little unless the former leaders have shown that they did not fall.
+    leaders = seen.mean >= _NEAR_BEST * best
+    holding = -np.log(_FALLEN) * seen.clicks[leaders].sum() - (1 - _FALLEN) * seen.expected[leaders].sum()
+    # A document that was hardly shown before has no known rate to differ from, but it can take the lead.
+    bar = np.maximum(best * (_FALLEN if holding < 0 else 1), 2 * seen.mean) * levels[1]
+    if (seen.clicks > by_chance(seen.exposure * bar, _NEW_LEADER_SIGMAS)).any():
+        lenient = max(lenient, _SURE, event.head_start + _SURE_AGAIN)
+    if explored >= 1 and lenient >= max(_SURE, event.head_start + _SURE_AGAIN):
+        return Verdict(True, lenient, True)
+    if explored >= 1 and holding >= _LEADER_HOLDS and max(lenient, strict) < 0:
+        return Verdict(False, lenient, True)
+    unclicked = not (seen.clicks.any() or former.documents["clicks"].any())
+    if unclicked and buckets >= _LONGEST_IDLE_BUCKETS:
+        return Verdict(event.cause == "operator", lenient, bool(seen.exposure.sum() >= _UNCLICKED_LOOKS))
+    if buckets >= (LONGEST_BUCKETS if len(seen.exposure) else _LONGEST_IDLE_BUCKETS):
+        return Verdict(lenient + _TRUST[event.cause] > 0, lenient, bool(lenient >= _SURE or holding >= _LEADER_HOLDS))
+    return None
+
+
+def has_returned(prior: Prior, earlier: Table, fresh: Table) -> bool:
+    """Whether the fresh clicks are those of an earlier meaning."""
+    return bool(compare(prior, earlier, fresh).evidence()[0] < -_RETURNED)

@@ -1,0 +1,67 @@
+"""The stories that all surfaces share, and how each feed last fared."""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from typing import NamedTuple
+
+import msgspec
+from xxhash import xxh3_64_digest
+
+from rankvane.contract.events import FeedReport, NewsItem
+from rankvane.store import keys
+from rankvane.store.link import Argument, Link, script
+from rankvane.store.records import EntryId
+
+KEPT_STORIES = 5000
+KEPT_IDENTITIES = 100_000
+KEPT_CHARACTERS = 2000
+_PAGE_STORIES = 250
+
+
+class StoredStory(NamedTuple):
+    id: str
+    time_ms: int
+    """Zero for a feed's back numbers, which show what words are common and are no news."""
+    text: str
+
+
+def add_stories(link: Link, stories: Sequence[NewsItem], back_numbers: bool = False) -> int:
+    """Returns how many were new. A story is known by its `id`, and also by its words."""
+    arguments: list[tuple[Argument, ...]] = []
+    for story in stories:
+        text = f"{story.title or ''} {story.text or ''}"[: 2 * KEPT_CHARACTERS]
+        text = " ".join(text.split())[:KEPT_CHARACTERS]
+        words = xxh3_64_digest(text.casefold().encode())
+        arguments.append((words, xxh3_64_digest(str(story.id).encode(), 1) if story.id else words, text))
+    added, news_keys = 0, (keys.NEWS, keys.NEWS_SEEN)
+    for start in range(0, len(arguments), _PAGE_STORIES):
+        page = chain.from_iterable(arguments[start : start + _PAGE_STORIES])
+        added += link.one(*script("news", news_keys, KEPT_STORIES, KEPT_IDENTITIES, int(back_numbers), *page))
+    return added
+
+
+def read_stories(link: Link, after: str) -> list[StoredStory]:
+    page = link.one("XRANGE", keys.NEWS, f"({after}" if after else "-", "+", "COUNT", _PAGE_STORIES)
+    return [
+        StoredStory(name.decode(), 0 if int(old) else EntryId.parse(name).ms, text.decode())
+        for name, (_, old, _, text) in page
+    ]
+
+
+def claim_feed(link: Link, url: str, for_ms: int) -> bool:
+    """Whether it is due, and no other learner has taken it."""
+    return bool(link.one("SET", keys.FEED_CLAIM + xxh3_64_digest(url.encode()).hex(), "", "NX", "PX", for_ms))
+
+
+def read_feeds(link: Link) -> dict[str, FeedReport]:
+    reports = (msgspec.json.decode(each, type=FeedReport) for each in link.one("HVALS", keys.FEEDS))
+    return {report.url: report for report in reports}
+
+
+def put_feed(link: Link, report: FeedReport) -> None:
+    link.one("HSET", keys.FEEDS, report.url, msgspec.json.encode(report))
+
+
+def drop_feeds(link: Link, urls: Iterable[str]) -> None:
+    for url in urls:
+        link.one("HDEL", keys.FEEDS, url)

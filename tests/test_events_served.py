@@ -1,0 +1,171 @@
+"""The event detector on the real server."""
+
+import itertools
+import json
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from loadtest.servers import wait_for
+from rankvane.engine.feed_reader import MAX_FEED_BYTES, FeedError, fetch, parse
+from tests.test_cli import rankvane
+
+_users = itertools.count()
+
+
+def searches(frontend, count, query="chrome"):
+    return frontend.select_many(
+        [{"query": query, "candidates": list("abc"), "user": next(_users)} for _ in range(count)]
+    )
+
+
+def events(frontend):
+    return frontend.server.read("events", surface=frontend.name)["events"]
+
+
+def announce(frontend, query="chrome"):
+    answer = frontend.server.api("POST", "events", json={"surface": frontend.name, "query": query})
+    frontend.await_read()
+    return answer
+
+
+def test_a_late_click_counts_for_the_phase_of_its_decision(frontend_with):
+    frontend = frontend_with(events={"mode": "oracle"})
+    early, _ = searches(frontend, 5), searches(frontend, 2, "paint")
+    assert [announce(frontend, " CHROME").status_code for _ in range(2)] == [202, 202]
+    frontend.click_many(early, "b")
+    frontend.click_many(searches(frontend, 3), "c")
+    counted = {name: tuple(each.values()) for name, each in frontend.counters("chrome").items()}
+    assert counted == {"a": (3, 0), "b": (3, 0), "c": (3, 3)}
+    assert frontend.counters("paint")["a"]["impressions"] == 2
+    [event] = events(frontend)
+    assert (event["query"], event["state"], event["cause"]) == ("chrome", "testing", "operator")
+
+    words = "--surface", frontend.name, "--data-dir", frontend.server.folder
+    assert rankvane("events", "label", event["id"], "false", *words).returncode == 0
+    counted = {name: tuple(each.values()) for name, each in frontend.counters("chrome").items()}
+    assert counted == {"a": (8, 0), "b": (8, 5), "c": (8, 3)}
+    assert frontend.server.read("queries", surface=frontend.name, query="chrome")["restarts"] == 1
+    assert "false_alarm" in rankvane("events", "list", *words).stdout
+    counted = f'rankvane_events_total{{state="false_alarm",surface="{frontend.name}"}} 1.0'
+    assert counted in frontend.server.http.get("/metrics").text
+
+
+def test_a_surge_is_caught_after_the_learner_has_been_killed(frontend_with):
+    frontend = frontend_with(events={"bucket_s": 0.2}, click_window_s=0.5)
+
+    def traffic(seconds, chrome):
+        for _ in range(seconds * 10):
+            frontend.click_many(searches(frontend, chrome)[::2] + searches(frontend, 10, "paint")[::2], "a")
+            time.sleep(0.1 - time.time() % 0.1)
+
+    traffic(3, 10)
+    frontend.server.child("learner").kill()
+    traffic(1, 10)
+    traffic(2, 80)
+    [event] = wait_for(lambda: [each for each in events(frontend) if each["state"] != "testing"], "a verdict")
+    assert (event["query"], event["state"]) == ("chrome", "false_alarm") and event["features"]["volume"] >= 1
+    assert frontend.counters("chrome")["a"]["impressions"] == 2000
+    assert [each["id"] for each in frontend.server.read("events/review", surface=frontend.name)["events"]] == [1]
+
+
+def test_a_story_counts_once_and_several_restart_their_query(frontend_with):
+    frontend = frontend_with(events={"bucket_s": 0.2})
+    searches(frontend, 10, "zyzzyva")
+    time.sleep(0.4)
+
+    def post(stories):
+        return frontend.server.api("POST", "news", json=stories).json()
+
+    assert post([{"title": "Zyzzyva found"}, {"title": " zyzzyva  FOUND"}] * 10) == {"accepted": 1, "repeats": 19}
+    time.sleep(0.6)
+    assert events(frontend) == []
+    post([{"title": f"Weevil {each}", "text": "It is a zyzzyva."} for each in range(8)])
+    [event] = wait_for(lambda: events(frontend), "an event")
+    assert event["features"]["news"] >= 1
+
+
+def test_the_event_routes_name_what_is_wrong(frontend_with):
+    frontend = frontend_with(events={"mode": "off"})
+    assert announce(frontend).json()["status"] == "ignored" and events(frontend) == []
+    for method, path, body, status, cause in [
+        ("POST", "news", [{}], 400, "title"),
+        ("POST", "news", [{"title": "x"}] * 1001, 400, "1000"),
+        ("POST", "events", {"surface": "none", "query": "x"}, 404, "surface"),
+        ("POST", "events", {}, 400, "query"),
+        ("PUT", "events/99999999999999999999999/label", {"label": "real"}, 404, "no event"),
+        ("PUT", "events/1/label", {"label": "maybe"}, 400, "label"),
+        ("PUT", "surfaces/x", {"policy": {"name": "ucb"}, "events": {"feeds": ["file:///x"]}}, 400, "feeds"),
+    ]:
+        answer = frontend.server.api(method, path, json=body)
+        assert answer.status_code == status and cause in answer.json()["error"]["message"]
+
+
+def rss(titles):
+    items = "".join(f"<item><title>{each}</title><guid>{each[:9]}</guid></item>" for each in titles)
+    return f'<?xml version="1.0" encoding="ISO-8859-1"?><rss version="2.0"><channel>{items}</channel></rss>'.encode(
+        "latin-1"
+    )
+
+
+@pytest.fixture
+def publisher():
+    """Yields its address and what it answers, by path: a status, headers and a body."""
+    pages = {}
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            status, headers, body = pages.get(self.path, (404, {}, b""))
+            self.send_response(status)
+            for header in headers.items():
+                self.send_header(*header)
+            self.end_headers()
+            self.wfile.write(body)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield f"http://127.0.0.1:{server.server_port}", pages
+        server.shutdown()
+
+
+def test_new_stories_in_a_feed_are_news_and_its_back_numbers_are_not(frontend_with, publisher):
+    url, pages = publisher
+    old = [f"Back {each:04} on the axolotl" for each in range(8)]
+    pages["/feed"] = 200, {}, rss(old)
+    frontend = frontend_with(events={"bucket_s": 0.2, "feeds": [f"{url}/feed", f"{url}/gone"]})
+    searches(frontend, 5, "axolotl"), searches(frontend, 5, "CAF\u00c9 noir")
+    wait_for(lambda: frontend.server.read("feeds")["feeds"][0]["read"], "the first poll")
+    pages["/feed"] = (
+        200,
+        {},
+        rss([f"{each} (edited)" for each in old] + [f"Top {each:05}: caf\u00e9 noir & co" for each in range(8)]),
+    )
+    assert [each["query"] for each in wait_for(lambda: events(frontend), "an event")] == ["caf\u00e9 noir"]
+    feed, gone = frontend.server.read("feeds")["feeds"]
+    assert feed["stories"] == 16 and "404" in gone["error"]
+    frontend.configure()
+
+
+@pytest.mark.parametrize(
+    ("page", "cause"),
+    [
+        ((200, {}, b" " * (MAX_FEED_BYTES + 1)), "larger"),
+        ((200, {}, b"<html>Hello</html>"), "not RSS"),
+        ((302, {"Location": "/feed"}, b""), "more than 3"),
+        ((302, {"Location": "http://localhost:{port}/feed"}, b""), "list that address"),
+    ],
+)
+def test_a_bad_feed_is_named(publisher, page, cause):
+    url, pages = publisher
+    pages["/feed"] = page[0], {name: value.format(port=url.split(":")[2]) for name, value in page[1].items()}, page[2]
+    with pytest.raises(FeedError, match=cause):
+        parse(fetch(f"{url}/feed"))
+
+
+def test_simulate_plays_the_shifting_world(tmp_path):
+    words = "--world", "shifting", "--searches", 20_000, "--queries", 2, "--shown", 3, "--plot", tmp_path / "plot.svg"
+    figures = json.loads(rankvane("simulate", *words, "--events", "off", "--events", "classifier", "--json").stdout)
+    lost = {name: each["clicks_lost"] for name, each in figures["policies"].items()}
+    assert lost["thompson, classifier"] < 0.8 * lost["thompson, off"]

@@ -1,0 +1,161 @@
+"""The four signals, on a virtual clock."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from rankvane.arrays import text_key
+from rankvane.event_detector.classifier import Classifier
+from rankvane.event_detector.episodes import FEATURES
+from rankvane.event_detector.events import MEMORY_BUCKETS, Event
+from rankvane.event_detector.news import Story
+from rankvane.event_detector.signals import History, Signals
+from rankvane.event_detector.watchlist import MAX_WATCHED
+from rankvane.store.packing import pack_arrays, unpack_arrays
+
+USUAL = {"chrome": 20, "the": 20, "paint": 10, "tax return": 30}
+
+
+class Site:
+    def __init__(self, bucket_ms=60_000):
+        self.signals, self.bucket = Signals(History(bucket_ms)), 1_000_000
+        self.rng, self.numbers = np.random.default_rng(0), itertools.count()
+        self.signals.advance(self.bucket)
+
+    def search(self, query, session=None, user=b"", region=None):
+        session = session or b"%d" % next(self.numbers)
+        return text_key(query), query, user, session, region or "ab"[self.rng.integers(2)]
+
+    def play(self, buckets, rates=USUAL, scale=1, extra=list, stories=list):
+        for _ in range(buckets):
+            counts = self.rng.poisson(np.array(list(rates.values())) * scale)
+            self.signals.add([self.search(query) for query in np.repeat(list(rates), counts).tolist()] + extra())
+            told = [Story(str(next(self.numbers)), self.bucket, text) for text in stories()]
+            self.signals.newsroom.add(told, self.bucket)
+            self.bucket += 1
+            self.signals.advance(self.bucket)
+
+    def alarms(self):
+        return {
+            alarm.query: [name for name, score in zip(FEATURES, alarm.features, strict=True) if score >= 1]
+            for alarm in self.signals.alarms.values()
+        }
+
+
+@pytest.fixture
+def site():
+    warmed = Site()
+    warmed.play(30)
+    return warmed
+
+
+def test_a_surge_is_one_alarm_for_its_query_alone(site):
+    site.play(1, USUAL | {"chrome": 100})
+    [first] = site.signals.alarms.values()
+    site.play(100, USUAL | {"chrome": 100})
+    assert site.alarms() == {"chrome": ["volume"]}
+    assert site.signals.alarms[text_key("chrome")].began == first.began
+
+
+@pytest.mark.parametrize("rates", [USUAL, {f"q{each}x": 200 / each for each in range(1, 200)}])
+def test_a_site_wide_surge_a_lull_and_an_outage_are_no_events(rates):
+    site = Site()
+    for scale in 1, 8, 1, 0.1, 1, 0, 1:
+        site.play(25, rates, scale)
+    assert site.alarms() == {}
+
+
+def test_a_daily_rush_hour_is_an_alarm_only_on_its_first_day():
+    site = Site(bucket_ms=1_800_000)
+    for day in range(5):
+        site.play(44)
+        site.signals.alarms.clear()
+        site.play(4, USUAL | {"paint": 100})
+        assert site.alarms() == ({} if day else {"paint": ["volume"]})
+
+
+@pytest.mark.parametrize("who", [{"session": b"robot"}, {"user": b"robot"}])
+def test_one_person_repeating_sounds_nothing(site, who):
+    queries = ["chrome", "chrome browser"] * 200
+    site.play(10, extra=lambda: [site.search(query, region="c", **who) for query in queries])
+    assert site.alarms() == {}
+
+
+def test_a_query_from_the_long_tail_alarms_and_a_new_one_does_not(site):
+    for _ in range(2):
+        site.play(20)
+        site.play(1, extra=lambda: [site.search("rare")])
+    site.play(3, USUAL | {"rare": 50, "new": 50})
+    assert site.alarms() == {"rare": ["volume"]}
+
+
+@pytest.mark.parametrize(("follow_up", "alarms"), [("chrome browser", {"chrome": ["reformulation"]}), ("ink", {})])
+def test_only_a_related_query_is_a_reformulation(site, follow_up, alarms):
+    def pairs():
+        firsts = [site.search("chrome") for _ in range(15)]
+        return firsts + [site.search(follow_up, first[3]) for first in firsts]
+
+    site.play(3, USUAL | {"chrome": 5}, extra=pairs)
+    assert site.alarms() == alarms
+
+
+@pytest.mark.parametrize(("moved", "alarms"), [(["chrome"], {"chrome": ["geography"]}), (list(USUAL), {})])
+def test_a_shift_in_regions_counts_unless_all_queries_have_it(site, moved, alarms):
+    def abroad():
+        return [site.search(query, region="C") for query in moved for _ in range(USUAL[query])]
+
+    site.play(8, USUAL | dict.fromkeys(moved, 0), extra=abroad)
+    assert site.alarms() == alarms
+
+
+def test_news_needs_every_word_and_a_telling_one(site):
+    site.play(1, stories=lambda: [f"The new CHROME, part {each}: a tax on painters" for each in range(8)])
+    assert site.alarms() == {"chrome": ["news"]}
+
+
+def test_a_word_that_is_always_in_the_news_is_no_news():
+    site = Site()
+    site.signals.newsroom.add([Story(f"old {each}", 0, "paint" if each % 2 else "ink") for each in range(100)], 10**6)
+    for per_bucket in 1, 10:
+        site.play(30, stories=lambda count=per_bucket: ["paint dries", "ink runs"] * count)
+    assert site.alarms() == {}
+
+
+def test_memory_is_bounded_and_the_busy_queries_keep_their_history(site):
+    for bucket in range(12):
+        tail = [site.search(f"tail {bucket} {each}") for each in range(1000) for _ in range(4)]
+        site.play(1, extra=lambda tail=tail: tail, scale=1 + bucket)
+    watchlist = site.signals.history.watchlist
+    assert len(watchlist.queries) == MAX_WATCHED and set(USUAL) < set(watchlist.queries)
+
+
+def test_the_history_survives_being_stored(site):
+    site.signals = Signals(unpack_arrays(pack_arrays(site.signals.history), History))
+    site.play(1, USUAL | {"chrome": 100})
+    assert site.alarms() == {"chrome": ["volume"]}
+
+
+def alarm(features, state="false_alarm", **more):
+    return Event(0, 0, "", 0, "signal", features, state, **{"conclusive": True, **more})
+
+
+def dismissed(events, features, now_ms=0):
+    return Classifier(events, now_ms, 1).distances([features])[0] < 0
+
+
+def test_the_classifier_dismisses_only_what_two_false_alarms_vouch_for():
+    surge, story = [3, 0, 0, 0], [0, 3, 0, 0]
+    assert not dismissed([], [1, 0, 0, 0]) and not dismissed([alarm(surge)], surge)
+    taught = [alarm(surge), alarm(surge), alarm(story), alarm(story)]
+    assert all(dismissed(taught, each) for each in (surge, [1, 0, 0, 0], [3.3, 0.1, 0, 0], [1, 1, 0, 0]))
+    assert not any(dismissed(taught, each) for each in ([9, 0, 0, 0], [3, 3, 0, 0], [1, 0, 1, 0]))
+    assert not dismissed(taught, surge, now_ms=MEMORY_BUCKETS)
+    assert not dismissed([alarm(surge, conclusive=False), alarm(surge, "confirmed")] * 3, surge)
+
+
+def test_one_label_is_enough_either_way():
+    surge = [3, 0, 0, 0]
+    assert dismissed([alarm(surge, "confirmed", label="false")], surge)
+    taught = [alarm(surge)] * 3 + [alarm(surge, "dismissed", label="real")]
+    assert not dismissed(taught, surge) and dismissed(taught, [1, 0, 0, 0])
