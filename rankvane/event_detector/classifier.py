@@ -13,7 +13,7 @@ from rankvane.arrays import Floats
 from rankvane.event_detector.episodes import FEATURES
 from rankvane.event_detector.events import MEMORY_BUCKETS, Event
 
-MARGIN = 0.25
+MARGIN = 0.3
 _HULLS = 3
 _MOST_EXAMPLES = 100
 _DIRECTIONS = np.array([each for each in product(range(11), repeat=len(FEATURES)) if sum(each) == 10]).T / 10

@@ -12,18 +12,19 @@ from rankvane.policies.counters.prior import Prior
 from rankvane.policies.counters.table import Table
 
 SHORTEST_BUCKETS = 1
-LONGEST_BUCKETS = 240
+LONGEST_BUCKETS = 45
 # For a query that has had no searches since, or no clicks ever.
 _LONGEST_IDLE_BUCKETS = 20
 _UNCLICKED_LOOKS = 100
 # These are log odds. Where the clicks say little, an operator is believed.
 _SURE = 6.0
 _SURE_AGAIN = 3.0
-_LEADER_HOLDS = 3.0
+_UNCHANGED = 3.0
+_UNCHANGED_AT_LAST = 1.0
 _RETURNED = 0.5
-_TRUST = {"operator": 2.0, "clicks": 0.0, "signal": -0.1}
+_TRUST = {"operator": 2.0, "clicks": -3.0, "signal": -1.0}
 # A phase has explored enough after this many looks for each candidate, in units of one click at the best rate.
-_LOOKS = 2.0
+_LOOKS = 1.5
 _CANDIDATES_TRIED = 10, 50
 _NEAR_BEST = 0.75
 _FALLEN = 0.55
@@ -57,13 +58,14 @@ def judge(
         lenient = max(lenient, _SURE, event.head_start + _SURE_AGAIN)
     if explored >= 1 and lenient >= max(_SURE, event.head_start + _SURE_AGAIN):
         return Verdict(True, lenient, True)
-    if explored >= 1 and holding >= _LEADER_HOLDS and max(lenient, strict) < 0:
+    unchanged = min(holding - max(lenient, strict) / 2, 2 * holding)
+    if explored >= 1 and unchanged >= _UNCHANGED and max(lenient, strict) < 0:
         return Verdict(False, lenient, True)
     unclicked = not (seen.clicks.any() or former.documents["clicks"].any())
     if unclicked and buckets >= _LONGEST_IDLE_BUCKETS:
         return Verdict(event.cause == "operator", lenient, bool(seen.exposure.sum() >= _UNCLICKED_LOOKS))
     if buckets >= (LONGEST_BUCKETS if len(seen.exposure) else _LONGEST_IDLE_BUCKETS):
-        return Verdict(lenient + _TRUST[event.cause] > 0, lenient, bool(lenient >= _SURE or holding >= _LEADER_HOLDS))
+        return Verdict(lenient + _TRUST[event.cause] > 0, lenient, bool(lenient >= _SURE or unchanged >= _UNCHANGED_AT_LAST))
     return None
 
 

@@ -22,13 +22,13 @@ VOLUME = np.dtype(
 )
 
 _LEAST_RISE = 2.5
-_ABOVE_DAILY_PEAK = 2.1
+_ABOVE_DAILY_PEAK = 2.25
 _ABOVE_SPIKE = 1.2
 _SPIKE_WIDTH = 3.5
 _SPIKE_STEP = 0.3
 _SPIKE_KEPT = 0.5 ** (1 / 2500)
 # One spike in a short life is no habit.
-_HABIT_BUCKETS = 500
+_HABIT_BUCKETS = 250
 _LEVEL_BUCKETS = 30
 
 

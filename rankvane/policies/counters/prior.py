@@ -15,7 +15,7 @@ RANK_COUNT = 1 << (KNOT_COUNT - 1)
 KNOT_WEIGHTS = np.maximum(1 - abs(np.log2(np.arange(1, RANK_COUNT + 1))[:, None] - np.arange(KNOT_COUNT)), 0)
 
 _TYPICAL_RANKS = 20
-_TESTING_HOPE = 0.7
+_TESTING_HOPE = 0.5
 _TESTING_TILT = 0.05
 _SHIFTED_TILT = 0.15
 _RESTARTED_STRENGTH = 1.5
