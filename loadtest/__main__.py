@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable
 from pathlib import Path
 
-from loadtest import context, drills, learning, memory, shifts, speed, tweets
+from loadtest import context, drills, learning, memory, shifts, speed, tweets, verdicts
 from loadtest.results import Result, show
 
 
@@ -18,13 +18,16 @@ def main() -> None:
         "shifts": shifts.run,
         "tweets": lambda rounds: tweets.run(arguments.data),
         "detector": speed.detector_cost,
+        "null": lambda rounds: verdicts.false_winners(arguments.data),
+        "power": lambda rounds: verdicts.searches_needed(arguments.data),
+        "experiment": speed.experiment_cost,
         "drills": drills.run,
         "memory": memory.run,
     }
     parser = argparse.ArgumentParser(prog="python -m loadtest")
     parser.add_argument("names", nargs="*", help=", ".join(benchmarks))
     parser.add_argument("--rounds", type=int, default=3, help="how many runs or seeds each figure rests on")
-    parser.add_argument("--data", type=Path, help="the folder of data, for `mistakes` or `tweets`")
+    parser.add_argument("--data", type=Path, help="the folder of data, for the benchmarks that need some")
     arguments: argparse.Namespace = parser.parse_args()
     if unknown := set(arguments.names) - set(benchmarks):
         parser.error(f"there is no benchmark {unknown.pop()!r}")

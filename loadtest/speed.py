@@ -1,10 +1,12 @@
 """/select against the baselines: throughput, and latency on one connection and at a fixed rate."""
 
+import json
 import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from statistics import median
 from typing import Any
 
@@ -22,11 +24,13 @@ Starter = Callable[[], AbstractContextManager[str]]
 
 
 @contextmanager
-def watched_rankvane(statuses: list[Any], **settings: object) -> Iterator[str]:
+def watched_rankvane(statuses: list[Any], experiment: object = None, **settings: object) -> Iterator[str]:
     """Adds the server's status to `statuses` once a window."""
     done = threading.Event()
     with Server() as server:
         server.configure("default", click_window_s=WINDOW_S, **settings)
+        if experiment:
+            server.api("PUT", "experiments/timed", json=experiment).raise_for_status()
 
         def watch() -> None:
             while not done.wait(WINDOW_S - 0.1):
@@ -123,3 +127,24 @@ def detector_cost(rounds: int) -> list[Result]:
         ratio = rate[name] / rate["off"]
         results.append(Result(f"{name} against off", f"{ratio:.2f}x", "at least 0.9x", ratio >= 0.9))
     return results + keeping_up(statuses, loads["default"] + loads["1 s buckets"])
+
+
+def experiment_cost(rounds: int) -> list[Result]:
+    """Every server gets the same requests, each with a ranking of its own."""
+    plain = zipf_searches()
+    ranked = {body: json.loads(body) for body in set(plain)}
+    for body, request in ranked.items():
+        ids = request["candidates"]
+        ranked[body] = json.dumps(request | {"rankings": {"new": ids[1::2] + ids[::2]}}, separators=(",", ":")).encode()
+    own = {"old": {"name": "incoming"}, "new": {"name": "supplied", "ranking": "new"}}
+    experiments = {method: {"method": method, "arms": own} for method in ("ab", "team_draft", "probabilistic")}
+    experiments["ab, learning arms"] = {"method": "ab", "arms": {name: {"name": name} for name in ("thompson", "ucb")}}
+    statuses: list[Any] = []
+    starters: dict[str, Starter] = {"no experiment": lambda: watched_rankvane([])}
+    starters |= {name: partial(watched_rankvane, statuses, each) for name, each in experiments.items()}
+    loads = alternate(starters, rounds, [ranked[body] for body in plain])
+    rate, results = rates(loads)
+    for name in experiments:
+        ratio = rate[name] / rate["no experiment"]
+        results.append(Result(f"{name} against none", f"{ratio:.2f}x", "at least 0.7x", ratio >= 0.7))
+    return results + keeping_up(statuses, [load for name in experiments for load in loads[name]])

@@ -6,6 +6,7 @@ import math
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 from rankvane.errors import CommandError
@@ -22,14 +23,19 @@ _NUMBERS = {
 Line = tuple[int, list[str]]
 
 
-def split_table(file: Path) -> tuple[str, list[Line]]:
+def read_lines(file: Path) -> Iterator[str]:
     try:
         with (gzip.open if file.suffix.lower() == ".gz" else open)(file, "rt", encoding="utf-8-sig") as stream:
-            text = stream.readlines()
+            yield from stream
     except UnicodeDecodeError:
-        raise CommandError(f"{file} is not UTF-8. Save it as CSV in UTF-8.") from None
+        raise CommandError(f"{file} is not UTF-8. Save it as text or CSV in UTF-8.") from None
     except (OSError, EOFError) as error:
         raise CommandError(f"{file} cannot be read ({error}).") from None
+
+
+def split_table(file: Path) -> tuple[str, list[Line]]:
+    """The separator, and each row with its line's number."""
+    text = list(read_lines(file))
 
     def rows(separator: str, count: int | None = None) -> list[Line]:
         reader = csv.reader(

@@ -120,4 +120,5 @@ def test_the_lift_interval_covers_the_truth_when_users_differ_widely():
         count_lift(summary, 0, cohorts.repeat(searches), cohorts.repeat(clicks))
         lift = measure_lift(summary, 0)
         covered += lift.low < 0.25 < lift.high
-    assert 0.92 <= covered / 300 <= 0.99
+        assert lift.high - lift.low < 1
+    assert covered / 300 >= 0.98

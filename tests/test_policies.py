@@ -21,6 +21,7 @@ EVERY_POLICY = sorted({*POLICY_NAMES, *LEARNERS})
 
 def offline(name, settings=None, **options):
     """Whatever was decided has been counted and settled by the next `select`."""
+    options |= {"ranking": "new"} if name == "supplied" else {}
     policy = msgspec.convert(dict(zip(("name", "model"), name.split(":"), strict=False)) | options, AnyPolicy)
     return Offline(Settings(policy, **{"count_delay_s": 0, "click_window_s": 0, "holdout": 0, **(settings or {})}))
 

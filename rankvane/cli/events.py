@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 
 import typer
 
-from rankvane.cli.options import AsJson, DataDir, Plot, Port, SurfaceName, Url, check_plot
+from rankvane.cli.options import AsJson, DataDir, DayFirst, Plot, Port, SurfaceName, Url, check_plot
 from rankvane.cli.printing import print_json, print_table, progress
 from rankvane.errors import CommandError
 
@@ -17,7 +17,7 @@ app = typer.Typer(no_args_is_help=True, help="Queries that changed their meaning
 def scan(
     file: Annotated[Path, typer.Argument(help="Rows of `timestamp,value`, each a count for one bucket of time.")],
     value: Annotated[str | None, typer.Option(help="The column of counts, if there are several.")] = None,
-    day_first: Annotated[bool | None, typer.Option("--day-first/--month-first", help="For 01/02/2027.")] = None,
+    day_first: DayFirst = None,
     plot: Plot = Path("alarms.png"),
     as_json: AsJson = False,
 ) -> None:

@@ -5,13 +5,14 @@ from typing import Annotated
 import typer
 
 from rankvane import __version__
-from rankvane.cli import apply, events, run, simulate, status
+from rankvane.cli import apply, events, experiment, run, simulate, status
 from rankvane.errors import CommandError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in run.serve, run.learner, apply.apply, status.status, simulate.simulate:
     app.command()(command)
 app.add_typer(events.app, name="events")
+app.add_typer(experiment.app, name="experiment")
 
 
 def _show_version(asked: bool) -> None:

@@ -3,11 +3,14 @@
 import os
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from rankvane.errors import CommandError
+
+if TYPE_CHECKING:
+    from rankvane.policies.portfolio import AnyPolicy
 
 DEFAULT_HOST = "127.0.0.1"
 DEFAULT_PORT = 8400
@@ -26,12 +29,30 @@ Port = Annotated[
 ]
 SurfaceName = Annotated[str, typer.Option("--surface")]
 Plot = Annotated[Path, typer.Option("--plot", help="Where to save the plot: .png, .svg or .pdf.")]
+DayFirst = Annotated[bool | None, typer.Option("--day-first/--month-first", help="For dates such as 01/02/2027.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def check_plot(plot: Path) -> None:
     if plot.suffix.lower() not in (".png", ".svg", ".pdf") or not plot.parent.is_dir():
         raise CommandError(f"--plot {plot}: name a .png, .svg or .pdf file in a folder that exists.")
+
+
+def parse_policy(text: str, option: str) -> "AnyPolicy":
+    """NAME, NAME:MODEL, supplied:RANKING or a policy's JSON."""
+    import msgspec
+
+    from rankvane.policies.portfolio import AnyPolicy
+    from rankvane.policies.registry import POLICY_NAMES
+
+    short = dict(zip(("name", "ranking" if text.startswith("supplied") else "model"), text.split(":", 1), strict=False))
+    try:
+        parsed: AnyPolicy = msgspec.json.decode(text if "{" in text else msgspec.json.encode(short), type=AnyPolicy)
+    except msgspec.DecodeError as error:
+        raise CommandError(
+            f"{option} {text}: {error}. The policies are {', '.join(POLICY_NAMES)}, portfolio."
+        ) from None
+    return parsed
 
 
 def read_secret(variable: str) -> str | None:

@@ -2,6 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rankvane.contract.operator import Lift
+    from rankvane.experiments.intervals import Interval
 
 
 def print_json(result: object) -> None:
@@ -20,6 +25,12 @@ def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]], if_empty
     for row in rows:
         table.add_row(*(Text("".join(char if char.isprintable() else "\ufffd" for char in cell)) for cell in row))
     Console().print(table if rows else if_empty)
+
+
+def describe_interval(share: "Interval | Lift | None") -> str:
+    if share is None or share.value is None or share.low is None:
+        return "not known yet"
+    return f"{share.value:+.1%} ({share.low:+.1%} to {share.high:+.1%})"
 
 
 @contextmanager

@@ -1,17 +1,13 @@
 """`rankvane simulate`"""
 
-import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
-from rankvane.cli.options import AsJson, Plot, check_plot
+from rankvane.cli.options import AsJson, Plot, check_plot, parse_policy
 from rankvane.cli.printing import print_json, progress
 from rankvane.errors import CommandError
-
-if TYPE_CHECKING:
-    from rankvane.policies.portfolio import AnyPolicy
 
 _POLICIES = {
     "plain": ("incoming", "epsilon_greedy", "ucb", "thompson"),
@@ -58,7 +54,7 @@ def simulate(
     from rankvane.simulation.labelled import read_labelled
 
     check_plot(plot)
-    policies = {text: _parse_policy(text) for text in policy or _POLICIES["table" if data else world]}
+    policies = {text: parse_policy(text, "--policy") for text in policy or _POLICIES["table" if data else world]}
     fields, shifting = list(dict.fromkeys(segment_by or [])), world == "shifting" and not data
     if (events or click_rate) and not shifting:
         raise CommandError("--events and --click-rate belong to --world shifting.")
@@ -83,19 +79,3 @@ def simulate(
     else:
         Console().print(report.table(scores, scenario.title))
     report.save_plot(scores, scenario.title, plot)
-
-
-def _parse_policy(text: str) -> "AnyPolicy":
-    import msgspec
-
-    from rankvane.policies.portfolio import AnyPolicy
-    from rankvane.policies.registry import POLICY_NAMES
-
-    short = dict(zip(("name", "model"), text.split(":", 1), strict=False))
-    try:
-        parsed: AnyPolicy = msgspec.json.decode(text if "{" in text else json.dumps(short), type=AnyPolicy)
-    except msgspec.DecodeError as error:
-        raise CommandError(
-            f"--policy {text}: {error}. The policies are {', '.join(POLICY_NAMES)}, portfolio."
-        ) from None
-    return parsed

@@ -1,12 +1,7 @@
 """`rankvane status`"""
 
-from typing import TYPE_CHECKING
-
 from rankvane.cli.options import AsJson, DataDir, Port, Url
-from rankvane.cli.printing import print_json, print_table
-
-if TYPE_CHECKING:
-    from rankvane.contract.operator import Lift
+from rankvane.cli.printing import describe_interval, print_json, print_table
 
 
 def status(url: Url = None, port: Port = None, data_dir: DataDir = None, as_json: AsJson = False) -> None:
@@ -34,14 +29,10 @@ def status(url: Url = None, port: Port = None, data_dir: DataDir = None, as_json
     rows = []
     for each in surfaces:
         counts = (f"{count:,}" for count in (each.decisions, each.clicks, each.queries))
-        rows.append([each.name, each.config.policy.name, *counts, _describe(each.lift)])
+        rows.append([each.name, each.config.policy.name, *counts, describe_interval(each.lift)])
+        if each.experiment:
+            rows.append(["", f"  experiment {each.experiment}"])
         for name, arm in (each.portfolio or {}).items():
             rows.append(["", f"  {name}: {arm.share:.0%}, reward {arm.reward:.3g}", f"{arm.decisions:,}"])
     print()
     print_table(("surface", "policy", "decisions", "clicks", "queries", "lift (95%)"), rows)
-
-
-def _describe(lift: "Lift") -> str:
-    if lift.value is None or lift.low is None:
-        return "not known yet"
-    return f"{lift.value:+.1%} ({lift.low:+.1%} to {lift.high:+.1%})"

@@ -19,7 +19,7 @@ Query = Annotated[str, Meta(max_length=1024)]
 Id = Text | int
 Features = Annotated[dict[Text, Annotated[str, Meta(max_length=1024)] | float | bool | None], Meta(max_length=512)]
 Count = Annotated[int, Meta(ge=0, le=MAX_POSITION)]
-Reason = Literal["pinned", "holdout", "caller_order", "best_known", "exploring"]
+Reason = Literal["pinned", "holdout", "experiment", "supplied", "caller_order", "best_known", "exploring"]
 Pins = Annotated[dict[Text, Annotated[int, Meta(ge=1, le=MAX_POSITION)]], Meta(max_length=MAX_CANDIDATES)]
 
 

@@ -11,7 +11,7 @@ class LiftArm(Struct):
 
 
 class Lift(Struct):
-    """The relative gain in clicks per search over the holdout, with a 95% interval. Null until measurable."""
+    """The relative gain in clicks per search over the holdout, with a 95% interval that holds at every look."""
 
     value: float | None
     low: float | None
@@ -41,6 +41,7 @@ class SurfaceReport(Struct, omit_defaults=True):
     queries: int
     discounted: float
     segments: int
+    experiment: str | None = None
     portfolio: dict[str, ArmReport] | None = None
 
 

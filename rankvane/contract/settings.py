@@ -57,8 +57,6 @@ def default_settings() -> Settings:
     return Settings(Thompson())
 
 
-def check_surface_name(name: str) -> None:
+def check_name(name: str, of: str = "a surface") -> None:
     if not re.fullmatch(_NAME, name):
-        raise invalid(
-            "a surface's name is 1 to 64 letters, digits, '_', '.' or '-', and starts with a letter or a digit"
-        )
+        raise invalid(f"{of}'s name is 1 to 64 letters, digits, '_', '.' or '-', and starts with a letter or a digit")

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from rankvane.contract.settings import Settings, check_surface_name
+from rankvane.contract.settings import Settings, check_name
 from rankvane.errors import CommandError, Refusal
 
 
@@ -33,7 +33,7 @@ def read_settings_file(file: Path) -> dict[str, Settings]:
     surfaces = {}
     for name, table in tables.items():
         try:
-            check_surface_name(name)
+            check_name(name)
             surfaces[name] = msgspec.convert(table, Settings)
         except (Refusal, msgspec.ValidationError) as error:
             raise CommandError(f"{file}, surface {name!r}: {error}") from None

@@ -30,13 +30,13 @@ class Catalog:
     def __init__(self, link: BreakerLink) -> None:
         self.link = link
         self.logging = True
-        self._served: dict[str, Served] = {}
+        self._served: dict[str, list[Served]] = {}
         self._revision: bytes | None = None
         self._clock_offset_ms = 0.0
 
     def refresh(self) -> None:
         """To be called every `REFRESH_S`."""
-        caches = [served.cache for served in self._served.values()]
+        caches = [served.cache for family in self._served.values() for served in family]
         if sum(cache.size for cache in caches) > _MAX_CACHED_BYTES:
             for cache in caches:
                 cache.clear()
@@ -47,16 +47,19 @@ class Catalog:
         self.logging = vitals.logging
         if vitals.revision is None or vitals.revision != self._revision:
             secret, self._revision, surfaces = load_deployment(self.link)
-            self._served = {name: self._serve(surface, secret) for name, surface in surfaces.items()}
+            self._served = {
+                name: [self._serve(each, secret) for each in surface.family] for name, surface in surfaces.items()
+            }
 
     def _serve(self, surface: Surface, secret: bytes) -> Served:
         log = Log(self.link, surface)
         return Served(surface, Keyring(secret, surface.name), log, BeliefCache(surface, log))
 
-    def find(self, name: str) -> Served | None:
+    def find(self, name: str) -> list[Served]:
+        """A surface, then its lanes. Empty if there is none."""
         if self._revision is None:
             self.refresh()
-        return self._served.get(name)
+        return self._served.get(name, [])
 
     def redis_time_ms(self) -> int:
         return int(time.monotonic() * 1000 + self._clock_offset_ms)

@@ -5,15 +5,16 @@ from itertools import chain
 
 import numpy as np
 
-from rankvane.arrays import Floats, Ints, Keys, Records
+from rankvane.arrays import Floats, Ints, Keys, Records, within_runs
 from rankvane.contract.page import Page
 from rankvane.engine.beliefs import BELIEF, document_keys
 from rankvane.engine.cache import BeliefCache
-from rankvane.policies.base import Contest, Source
+from rankvane.policies.base import Contest, Policy
 from rankvane.policies.draws import Draws
 from rankvane.policies.exp3 import PRIOR_POWER
 from rankvane.policies.glm.model import Inputs
 from rankvane.policies.glm.vocabulary import Row
+from rankvane.policies.supplied import Supplied
 from rankvane.store.records import Decision
 
 # The glm's doubt is shared by all queries, so it explores each as counters would after this many searches.
@@ -21,8 +22,8 @@ _GLM_EXPERIENCE = 50.0
 _NO_FEATURES: Row = {}
 
 
-def gather(source: Source, decisions: Sequence[Decision], pages: Sequence[Page], cache: BeliefCache) -> Contest:
-    sizes = [decision.size for decision in decisions]
+def gather(policy: Policy, decisions: Sequence[Decision], pages: Sequence[Page], cache: BeliefCache) -> Contest:
+    source, sizes = policy.source, [decision.size for decision in decisions]
     shape = len(decisions), max(sizes)
     worth = _values(decisions, shape)
     if source == "glm":
@@ -36,7 +37,9 @@ def gather(source: Source, decisions: Sequence[Decision], pages: Sequence[Page],
     else:
         grid, experience = _beliefs(decisions, shape, cache)
         documents, location, spread = grid["document"], grid["mean"], grid["doubt"]
-        if source == "gains":
+        if isinstance(policy, Supplied):
+            location, worth = _places(policy.ranking, pages, shape), None
+        elif source == "gains":
             expected = cache.published.prior.mean_by_rank.take(_ranks(decisions, shape[1]), mode="clip")
             # Values are in the rewards that the gains were made of.
             location, worth = PRIOR_POWER * np.log(expected) + grid["gain"], None
@@ -52,6 +55,19 @@ def glm_inputs(decisions: Sequence[Decision], pages: Sequence[Page], cache: Beli
     return cache.published.glm.inputs(
         documents, _ranks(decisions, width), list(chain.from_iterable(features)), contexts
     )
+
+
+def _places(ranking: str, pages: Sequence[Page], shape: tuple[int, int]) -> Floats:
+    listed: list[list[int]] = []
+    for page in pages:
+        # Each is taken out as it is found, so a repeated id counts once.
+        take = dict(zip(page.ids, range(len(page.ids)), strict=True)).pop
+        found = [take(name, -1) for name in map(str, (page.request.rankings or {}).get(ranking, ()))]
+        listed.append([index for index in found if index >= 0] if -1 in found else found)
+    counts, places = np.array(list(map(len, listed))), np.zeros(shape, np.float32)
+    columns = np.fromiter(chain.from_iterable(listed), int)
+    places[np.arange(len(pages)).repeat(counts), columns] = counts.repeat(counts) - within_runs(counts)
+    return places
 
 
 def _ranks(decisions: Sequence[Decision], width: int) -> Ints:

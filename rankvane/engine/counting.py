@@ -16,7 +16,7 @@ from rankvane.event_detector.events import Event
 from rankvane.policies.counters.posterior import query_levels
 from rankvane.policies.counters.prior import Prior
 from rankvane.policies.counters.segments import FIRST_MIX, judge_segments
-from rankvane.policies.counters.table import Table
+from rankvane.policies.counters.table import SHIFTED, TESTING, Table
 from rankvane.policies.counters.tally import Candidates, Rewards, Showings, add_gains, tally
 from rankvane.store.counters import unpack_table
 from rankvane.store.records import Entry, EntryId, Listing, unpack_ids
@@ -65,6 +65,9 @@ def count(
     table = unpack_table(read_queries(distinct.tolist()))
     table.queries["key"] = distinct
     table.queries["segment"][owners] = search_segments
+    # Counters that went between a surface and a lane in mid-test have left their verdict behind.
+    testing = np.array([event.key for event in events if event.state == "testing"], np.uint64)
+    table.queries["phase"][(table.queries["phase"] == TESTING) & ~np.isin(distinct, testing)] = SHIFTED
 
     weights = weigh(decisions, offsets, owners[: len(decisions)], table.queries, surface.name, summary, repeats)
     randomised = np.array([entry.policy.randomised for _, entry in entries], bool).repeat(entry_sizes)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import accumulate, chain
 from random import Random
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -17,10 +17,12 @@ from rankvane.engine.keyring import Keyring, normal_query
 from rankvane.engine.lift import cohort_of
 from rankvane.engine.segments import segment_of
 from rankvane.policies.base import Contest
-from rankvane.policies.portfolio import Portfolio
+from rankvane.policies.portfolio import AnyPolicy, Portfolio
 from rankvane.policies.registry import SinglePolicy
-from rankvane.store.records import Arm, Decision, Entry, Showing, Tickets, encode, pack_features
+from rankvane.store.records import Arm, Decision, Entry, Showing, Tickets, Trial, encode, pack_features
 from rankvane.store.surface import Surface
+
+T = TypeVar("T")
 
 
 class Decided(NamedTuple):
@@ -31,6 +33,7 @@ class Decided(NamedTuple):
     orders: list[list[int]]
     """For each decision, the indexes of the candidates to show."""
     contest: Contest
+    trial: Trial | None
 
 
 def open_decision(page: Page, surface: Surface, keyring: Keyring, nonces: Random) -> Decision:
@@ -66,46 +69,44 @@ def open_decision(page: Page, surface: Surface, keyring: Keyring, nonces: Random
 
 
 def decide(
-    decisions: list[Decision], pages: list[Page], surface: Surface, cache: BeliefCache, explore: bool
+    decisions: list[Decision],
+    pages: list[Page],
+    surface: Surface,
+    cache: BeliefCache,
+    explore: bool,
+    policy: AnyPolicy | None = None,
+    trial: Trial | None = None,
 ) -> list[tuple[Sequence[int], Decided]]:
     """One `Decided` for each policy that takes part, with the indexes of its decisions."""
     cache.begin_batch()
-    policy = surface.settings.policy
+    decided = []
+    for member, arm, rows in choose_policies(policy or surface.settings.policy, decisions, surface, cache, explore):
+        own, own_pages = pick(decisions, rows), pick(pages, rows)
+        contest = gather(member, own, own_pages, cache)
+        orders = arrange(own, member.scores(contest) if explore else member.best_scores(contest))
+        decided.append((rows, Decided(member, arm, own_pages, own, orders, contest, trial)))
+    return decided
+
+
+def pick(items: list[T], rows: Sequence[int]) -> list[T]:
+    """`rows` rise."""
+    return items if len(rows) == len(items) else [items[row] for row in rows]
+
+
+def choose_policies(
+    policy: AnyPolicy, decisions: Sequence[Decision], surface: Surface, cache: BeliefCache, explore: bool
+) -> list[tuple[SinglePolicy, Arm | None, Sequence[int]]]:
     if not isinstance(policy, Portfolio):
-        return [(range(len(decisions)), _decide_by(policy, None, decisions, pages, cache, explore))]
-    allocation = surface.allocation(cache.published.allocation)
-    assert allocation
+        return [(policy, None, range(len(decisions)))]
+    allocation = surface.allocation(policy, cache.published.allocation)
     names, bounds = list(allocation.shares), list(accumulate(allocation.shares.values()))
     rows_of = defaultdict(list)
     for row, decision in enumerate(decisions):
         rows_of[names[bisect(bounds[:-1], decision.seed / 2**64)] if explore else allocation.best].append(row)
     return [
-        (
-            rows,
-            _decide_by(
-                policy.policies[name],
-                (allocation.epoch, name, allocation.shares[name]),
-                [decisions[row] for row in rows],
-                [pages[row] for row in rows],
-                cache,
-                explore,
-            ),
-        )
+        (policy.policies[name], (allocation.epoch, name, allocation.shares[name]), rows)
         for name, rows in rows_of.items()
     ]
-
-
-def _decide_by(
-    policy: SinglePolicy,
-    arm: Arm | None,
-    decisions: list[Decision],
-    pages: list[Page],
-    cache: BeliefCache,
-    explore: bool,
-) -> Decided:
-    contest = gather(policy.source, decisions, pages, cache)
-    scores = policy.scores(contest) if explore else policy.best_scores(contest)
-    return Decided(policy, arm, pages, decisions, arrange(decisions, scores), contest)
 
 
 def arrange(decisions: Sequence[Decision], scores: Floats) -> list[list[int]]:
@@ -138,6 +139,7 @@ def log_records(decided: Decided) -> tuple[Entry, Tickets]:
         contest.experience.tobytes(),
         decided.arm,
         pack_features([page.features for page in decided.pages]),
+        decided.trial,
     )
     tickets = Tickets(
         [decision.listing[0] for decision in decisions],

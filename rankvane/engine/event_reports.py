@@ -35,7 +35,8 @@ def announce_event(link: Link, request: EventRequest) -> OrderAnswer:
         return OrderAnswer("ignored", "this surface's `events.mode` is `off`")
     query, books = normal_query(request.query), _books_with_room(link, surface.name)
     key = Keyring(deployment.secret, surface.name).query_key(query)
-    leave_order(link, surface.name, Announcement(key, query, books.now_ms))
+    for each in surface.family:
+        leave_order(link, each.name, Announcement(key, query, books.now_ms))
     return OrderAnswer("accepted")
 
 

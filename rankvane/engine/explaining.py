@@ -8,6 +8,8 @@ from rankvane.engine.cache import BeliefCache
 from rankvane.engine.contests import gather, glm_inputs
 from rankvane.engine.deciding import Decided, arrange
 from rankvane.policies.incoming import Incoming
+from rankvane.policies.supplied import Supplied
+from rankvane.store.records import MISSING_RANKING
 
 MAX_EXPLAINED = 100
 _INFLUENCES_SHOWN = 5
@@ -18,10 +20,13 @@ def explain(decided: Decided, row: int, cache: BeliefCache) -> list[Explanation]
     decision, policy, order = decided.decisions[row], decided.policy, decided.orders[row][:MAX_EXPLAINED]
     if not order:
         return []
-    contest = gather(policy.source, [decision], [page], cache)
+    if decided.trial:
+        # Which arm answered is not for the response to tell.
+        policy = Incoming()
+    contest = gather(policy, [decision], [page], cache)
     [best_order] = arrange([decision], policy.best_scores(contest))
-    if contest.source == "gains":
-        contest = gather("counters", [decision], [page], cache)
+    if contest.source in ("gains", "ranking"):
+        contest = gather(Incoming(), [decision], [page], cache)
     [estimates] = contest.estimate()
     [doubts] = (contest.quantile(np.ones(1)) - contest.quantile(-np.ones(1))) / 2
     prior, known = cache.knowledge({decision.query_key})
@@ -35,6 +40,10 @@ def explain(decided: Decided, row: int, cache: BeliefCache) -> list[Explanation]
             return "pinned"
         if decision.holdout:
             return "holdout"
+        if decided.trial and decided.trial.arm != MISSING_RANKING:
+            return "experiment"
+        if isinstance(policy, Supplied):
+            return "supplied"
         if isinstance(policy, Incoming):
             return "caller_order"
         return "best_known" if best_order[place] == index else "exploring"
@@ -55,7 +64,7 @@ def explain(decided: Decided, row: int, cache: BeliefCache) -> list[Explanation]
             impressions=int(counters["impressions"][index]),
             clicks=int(counters["clicks"][index]),
             features=moved_by(index) if influences else None,
-            policy=decided.arm[1] if decided.arm else None,
+            policy=decided.arm[1] if decided.arm and not decided.trial else None,
         )
         for place, index in enumerate(order)
     ]

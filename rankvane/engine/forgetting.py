@@ -17,6 +17,8 @@ ONCE_RETENTION_DAYS = 7
 # Shares of `maxmemory`, for counters and for the clicks kept for late conversions. The rest is the log's.
 LEARNED_SHARE = 0.5
 RECEIPTS_SHARE = 0.2
+# For the people of all experiments together.
+PEOPLE_SHARE, MAX_PEOPLE_BYTES = 0.15, 1 << 30
 # For a click that is alone in its entry. Under load they cost much less.
 _RECEIPT_BYTES = 200
 _QUERIES_A_TURN = 24_000
@@ -28,6 +30,12 @@ class Squeeze(NamedTuple):
     queries_kept: float = 1.0
     """As a share."""
     receipts_kept: float = float("inf")
+
+
+def room_for_people(vitals: Vitals, surfaces: Sequence[Surface]) -> float:
+    """In bytes, for each experiment's or lane's people."""
+    holders = sum(max(len(each.lanes), 1) for surface in surfaces for each in surface.experiments)
+    return min(PEOPLE_SHARE * vitals.max_bytes or MAX_PEOPLE_BYTES, MAX_PEOPLE_BYTES) / max(holders, 1)
 
 
 def squeeze_for(vitals: Vitals, ledgers: Sequence[Ledger], surfaces: Sequence[Surface]) -> Squeeze | None:

@@ -28,7 +28,10 @@ class DecisionAddress(NamedTuple):
 
 
 class Keyring:
-    def __init__(self, secret: bytes, surface: str) -> None:
+    def __init__(self, secret: bytes, name: str) -> None:
+        """A lane differs from its surface only in its signatures, so a decision's id does not give its arm away."""
+        surface, _, lane = name.partition("/")
+
         def salt(purpose: bytes) -> int:
             return int.from_bytes(blake2b(surface.encode(), key=secret, person=purpose, digest_size=8).digest())
 
@@ -38,7 +41,7 @@ class Keyring:
         self._holdout_salt = salt(b"holdout")
         self._user = blake2b(key=secret, person=b"user", digest_size=8)
         self._session = blake2b(key=secret, person=b"session", digest_size=8)
-        self._signer = blake2b(key=secret, person=b"decision", digest_size=_SIGNATURE_BYTES)
+        self._signer = blake2b(key=secret, person=b"decision", salt=lane.encode(), digest_size=_SIGNATURE_BYTES)
 
     def query_key(self, query: str) -> int:
         return xxh3_64_intdigest(query.encode(), self._query_salt)
@@ -53,9 +56,12 @@ class Keyring:
         # With the offset in it, page 2 does not reuse the draws that lost on page 1.
         return xxh3_64_intdigest(session + offset.to_bytes(4), self._draw_salt ^ query_key)
 
-    def lot(self, person: bytes) -> int:
-        """A person's lasting 64-bit lottery number on this surface."""
-        return xxh3_64_intdigest(person, self._holdout_salt)
+    def lot(self, person: bytes, salt: int = 0) -> int:
+        """A person's lasting 64-bit lottery number on this surface, or in one of its experiments."""
+        return xxh3_64_intdigest(person, salt or self._holdout_salt)
+
+    def experiment_salt(self, number: int) -> int:
+        return xxh3_64_intdigest(number.to_bytes(8), self._holdout_salt)
 
     def decision_ids(self, entry: str, count: int) -> list[str]:
         """`surface.shard.entry.place.signature`, which is safe in a URL and in HTML."""

@@ -6,7 +6,8 @@ import threading
 import time
 from contextlib import suppress
 
-from rankvane.engine.forgetting import squeeze_for
+from rankvane.engine.forgetting import room_for_people, squeeze_for
+from rankvane.engine.stewarding import steward
 from rankvane.engine.turn import Recollection, take_turn
 from rankvane.store.deployment import Deployment, load_deployment, read_vitals
 from rankvane.store.ledger import Ledger
@@ -18,6 +19,7 @@ REDIS_TIMEOUT_S = 5
 _PAUSE_PER_WORK = 30
 _LEAST_PAUSE_S = 0.05
 _LONGEST_PAUSE_S = 0.5
+_STEWARD_EVERY_S = 0.25
 
 
 class Learner:
@@ -25,6 +27,7 @@ class Learner:
         self._link = link
         self._name = secrets.token_hex(8)
         self._memory = Recollection()
+        self._stewarded_at = 0.0
         self._deployment = Deployment(b"", b"", {})
 
     def run(self, stop: threading.Event) -> None:
@@ -42,7 +45,7 @@ class Learner:
                 # Under load, longer pauses let more searches share each query's read and write.
                 stop.wait(min(max(_PAUSE_PER_WORK * (time.process_time() - started), _LEAST_PAUSE_S), _LONGEST_PAUSE_S))
         with suppress(StoreUnavailable):
-            for name in self._deployment.surfaces:
+            for name in self._deployment.with_lanes():
                 Ledger(self._link, name, self._name).release_lease()
 
     def step(self) -> bool:
@@ -50,13 +53,21 @@ class Learner:
         vitals = read_vitals(self._link)
         if vitals.revision != self._deployment.revision:
             self._deployment = load_deployment(self._link)
-        surfaces = self._deployment.surfaces
+            self._memory.keep_only(self._deployment.with_lanes())
+        surfaces = self._deployment.with_lanes()
+        people_bytes = room_for_people(vitals, list(self._deployment.surfaces.values()))
+        stewarding = time.monotonic() > self._stewarded_at + _STEWARD_EVERY_S
+        self._stewarded_at = time.monotonic() if stewarding else self._stewarded_at
         ledgers = {name: Ledger(self._link, name, self._name) for name in surfaces}
         squeeze = squeeze_for(vitals, list(ledgers.values()), list(surfaces.values()))
         behind = False
-        for name, surface in surfaces.items():
+        # Lanes come before their surface, which may retire them.
+        for name, surface in reversed(surfaces.items()):
+            ledger = ledgers[name]
             try:
-                behind |= take_turn(ledgers[name], surface, self._memory, squeeze)
+                behind |= take_turn(ledger, surface, self._memory, squeeze, people_bytes)
+                if stewarding and surface.experiments and not ledger.keys.inherited and ledger.hold_lease():
+                    self._memory.skip_turns(name, steward(ledger, surface))
             except StoreUnavailable:
                 raise
             except Exception:

@@ -1,21 +1,20 @@
 """Clicks per search under the policy, against the holdout that keeps the caller's order.
 
-People are hashed into groups, and the interval comes from how the groups differ. So it allows for one
-person's searches being alike, and stores nothing for each person.
+The statistics are those of an A/B test. But `lift` runs for ever and can store nothing for each person, so
+people are hashed into groups, and each group stands for one.
 """
-
-import math
 
 import numpy as np
 
 from rankvane.arrays import Floats, Ints
 from rankvane.contract.operator import Lift, LiftArm
+from rankvane.experiments.intervals import boundary, lift
+from rankvane.experiments.standings import LEAST_PEOPLE
+from rankvane.experiments.totals import Totals
 from rankvane.store.summary import Summary
 
 GROUPS = 128
 _COHORTS = 2 * GROUPS
-# Below this many clicks on a side, a normal interval would be too narrow.
-_MIN_CLICKS = 30
 
 
 def cohort_of(epoch: int, holdout: bool, lot: int) -> int:
@@ -36,12 +35,16 @@ def measure_lift(summary: Summary, epoch: int) -> Lift:
     policy, holdout = (LiftArm(int(searches[arm].sum()), int(clicks[arm].sum())) for arm in (0, 1))
     if not (policy.searches and holdout.clicks):
         return Lift(None, None, None, policy, holdout)
-    ratio = policy.clicks / policy.searches / (holdout.clicks / holdout.searches)
-    if min(policy.clicks, holdout.clicks) < _MIN_CLICKS or np.count_nonzero(searches, axis=1).min() < 20:
-        return Lift(ratio - 1, None, None, policy, holdout)
-    shares = clicks / clicks.sum(axis=1, keepdims=True) - searches / searches.sum(axis=1, keepdims=True)
-    margin = math.exp(1.98 * math.sqrt((shares**2).sum() * GROUPS / (GROUPS - 1)))
-    return Lift(ratio - 1, ratio / margin - 1, ratio * margin - 1, policy, holdout)
+    sides = [Totals() for _ in range(2)]
+    for side, rows in zip(sides, np.stack([searches, clicks], axis=2), strict=True):
+        side.revise(np.zeros_like(rows), rows, cap=rows.max())
+    # The groups are fixed and their totals grow, so it is searches that measure how much has been seen.
+    spans = boundary(2 * min(policy.searches, holdout.searches))
+    new, base = (side.estimate(0, other.estimate(0).mean) for side, other in (sides, sides[::-1]))
+    interval = lift(new, base, spans)
+    if min(side.people for side in sides) < LEAST_PEOPLE:
+        return Lift(interval.value, None, None, policy, holdout)
+    return Lift(interval.value, interval.low, interval.high, policy, holdout)
 
 
 def _totals(summary: Summary, epoch: int) -> Floats:

@@ -1,15 +1,16 @@
 """What operators ask of the stored state. Each report reads a bounded amount."""
 
 from collections import defaultdict
+from collections.abc import Collection
 
 import numpy as np
 
-from rankvane.contract.operator import ArmReport, DocumentReport, QueryReport, Status, SurfaceReport
+from rankvane.contract.operator import ArmReport, Backlog, DocumentReport, QueryReport, Status, SurfaceReport
 from rankvane.engine.catalog import unknown_surface
 from rankvane.engine.keyring import Keyring, normal_query
 from rankvane.engine.lift import measure_lift
 from rankvane.policies.counters.positions import band_of
-from rankvane.policies.portfolio import Record
+from rankvane.policies.portfolio import Portfolio, Record
 from rankvane.store.books import Books, read_books
 from rankvane.store.counters import unpack_table
 from rankvane.store.deployment import Deployment, load_deployment, read_vitals
@@ -21,35 +22,39 @@ from rankvane.store.surface import Surface
 _POSITIONS_REPORTED = 10, 50
 
 
-def find_surface(deployment: Deployment, name: str) -> Surface:
-    if name not in deployment.surfaces:
+def find_surface(deployment: Deployment, name: str, lanes: bool = True) -> Surface:
+    surfaces = deployment.with_lanes() if lanes else deployment.surfaces
+    if name not in surfaces:
         raise unknown_surface(name)
-    return deployment.surfaces[name]
+    return surfaces[name]
 
 
 def report_surface(link: Link, surface: Surface) -> SurfaceReport:
-    books = read_books(link, surface.name)
+    books, *_ = family = [read_books(link, each.name) for each in surface.family]
+    traffic = np.sum([books.retired, *((each.decisions, each.clicks, each.conversions) for each in family)], axis=0)
+    decisions, clicks, conversions = traffic.tolist()
     summary = books.summary()
     bands = band_of(np.arange(np.clip(summary.deepest_position, *_POSITIONS_REPORTED)))
     return SurfaceReport(
         name=surface.name,
         config=surface.settings,
-        decisions=books.decisions,
-        clicks=books.clicks,
-        conversions=books.conversions,
+        decisions=decisions,
+        clicks=clicks,
+        conversions=conversions,
         position_bias=np.array(books.prior().bias)[bands].round(4).tolist(),
         lift=measure_lift(summary, surface.lift_epoch),
         queries=books.queries,
         discounted=round(1 - summary.weighted / summary.searches, 4) if summary.searches else 0.0,
         segments=len(summary.segments),
+        experiment=surface.running.name if surface.running else None,
         portfolio=_report_portfolio(surface, books, summary),
     )
 
 
 def _report_portfolio(surface: Surface, books: Books, summary: Summary) -> dict[str, ArmReport] | None:
-    allocation = surface.allocation(books.allocation)
-    if allocation is None:
+    if not isinstance(surface.settings.policy, Portfolio):
         return None
+    allocation = surface.allocation(surface.settings.policy, books.allocation)
     records = defaultdict(Record, summary.portfolio if summary.portfolio_epoch == surface.lift_epoch else {})
     return {
         name: ArmReport(round(share, 4), records[name].mean, records[name].decisions)
@@ -67,13 +72,25 @@ def report_query(link: Link, surface_name: str, query: str) -> QueryReport:
     return QueryReport(documents, int(table.queries["restarts"][0]))
 
 
+def _together(backlogs: Collection[Backlog]) -> Backlog:
+    return Backlog(
+        lag=sum(each.lag for each in backlogs),
+        lag_s=max(each.lag_s for each in backlogs),
+        open=sum(each.open for each in backlogs),
+        learner=any(each.learner for each in backlogs),
+    )
+
+
 def report_status(link: Link) -> Status:
-    backlogs = {name: read_books(link, name).backlog() for name in load_deployment(link).surfaces}
-    vitals = read_vitals(link)
+    backlogs = {
+        name: _together([read_books(link, each.name).backlog() for each in surface.family])
+        for name, surface in load_deployment(link).surfaces.items()
+    }
+    vitals, total = read_vitals(link), _together(backlogs.values())
     return Status(
-        lag=sum(each.lag for each in backlogs.values()),
-        lag_s=max(each.lag_s for each in backlogs.values()),
-        open=sum(each.open for each in backlogs.values()),
+        lag=total.lag,
+        lag_s=total.lag_s,
+        open=total.open,
         learner=all(each.learner for each in backlogs.values()),
         logging=vitals.logging,
         redis_used_bytes=vitals.used_bytes,

@@ -60,9 +60,10 @@ class Rewarder:
             raise Refusal(401, "unauthorized", "`type`: any but `click` needs the API key as `Authorization: Bearer`")
         if request.type == CLICK and request.value is not None:
             raise invalid("`value`: a plain `click` carries none; send it with another `type`")
-        served = self._catalog.find(surface_of(request.decision_id))
-        address = served and served.keyring.address_of(request.decision_id)
-        if not (served and address):
+        for served in self._catalog.find(surface_of(request.decision_id)):
+            if address := served.keyring.address_of(request.decision_id):
+                break
+        else:
             raise Refusal(404, "unknown_decision", "`decision_id`: there is no such decision")
         if request.type not in served.surface.settings.rewards:
             raise Refusal(422, "unknown_type", f"`type`: {request.type!r} is not in the surface's `rewards`")
@@ -84,4 +85,4 @@ class Rewarder:
         for index, outcome in zip(rewards, outcomes, strict=True):
             answers[index] = _CLOSED if outcome is Outcome.CLOSED else _ACCEPTED
             if outcome is Outcome.ACCEPTED:
-                self._on_accepted(surface.name, claims[index][0].type)
+                self._on_accepted(surface.name.partition("/")[0], claims[index][0].type)

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from random import Random
 
 import msgspec
@@ -10,11 +10,15 @@ import msgspec
 from rankvane.contract.decoding import Body, decode
 from rankvane.contract.messages import SelectAnswer, SelectRequest
 from rankvane.contract.page import Page, lay_out
-from rankvane.engine.catalog import Catalog, unknown_surface
-from rankvane.engine.deciding import decide, log_records, open_decision
+from rankvane.engine.catalog import Catalog, Served, unknown_surface
+from rankvane.engine.deciding import Decided, decide, log_records, open_decision, pick
+from rankvane.engine.enrolling import Part, enrol
 from rankvane.engine.explaining import explain
+from rankvane.engine.interleaved import decide_interleaved
 from rankvane.errors import Refusal
+from rankvane.policies.incoming import Incoming
 from rankvane.store.link import StoreFull, StoreUnavailable
+from rankvane.store.records import INTERLEAVED, MISSING_RANKING, Decision, Trial
 
 log = logging.getLogger(__name__)
 
@@ -63,15 +67,15 @@ class Selector:
 
     def _answer_group(self, name: str, learn: bool, pages: list[Page], done: dict[int, SelectAnswer | Refusal]) -> None:
         catalog = self._catalog
-        served = catalog.find(name)
-        if served is None:
+        family = catalog.find(name)
+        if not family:
             done.update(dict.fromkeys(range(len(pages)), unknown_surface(name)))
             return
         if learn and not catalog.logging:
             raise StoreFull
-        surface, keyring, shard, cache = served
+        surface, keyring, _, _ = family[0]
         decisions = [open_decision(page, surface, keyring, self._nonces) for page in pages]
-        for rows, decided in decide(decisions, pages, surface, cache, explore=learn):
+        for (_, keyring, shard, cache), rows, decided in _decide(family, decisions, pages, learn):
             # Everything that can fail comes before the append, after which the answer must be the logged one.
             answers = [
                 SelectAnswer(
@@ -87,3 +91,25 @@ class Selector:
                     answer.decision_id = decision_id
                 self._on_logged(name, len(rows))
             done.update(zip(rows, answers, strict=True))
+
+
+def _decide(
+    family: list[Served], decisions: list[Decision], pages: list[Page], learn: bool
+) -> Iterator[tuple[Served, Sequence[int], Decided]]:
+    """Each with the surface or lane that logs it."""
+    served = family[0]
+    experiment = served.surface.running if learn else None
+    parts = enrol(decisions, pages, experiment, served.keyring) if experiment else [Part(None, range(len(pages)))]
+    for arm, rows in parts:
+        served, own, own_pages = family[0], pick(decisions, rows), pick(pages, rows)
+        policy = trial = None
+        if experiment and arm == INTERLEAVED:
+            yield served, rows, decide_interleaved(own, own_pages, served.surface, experiment, served.cache)
+            continue
+        if experiment and arm is not None:
+            trial = Trial(experiment.number, arm)
+            policy = Incoming() if arm == MISSING_RANKING else experiment.policies[arm]
+            if experiment.lanes and arm != MISSING_RANKING:
+                served = next(each for each in family if each.surface.name == experiment.lanes[arm])
+        for among, decided in decide(own, own_pages, served.surface, served.cache, learn, policy, trial):
+            yield served, rows if len(among) == len(rows) else [rows[at] for at in among], decided

@@ -59,14 +59,16 @@ class Settled(NamedTuple):
 
 def settled_decisions(closed: Sequence[tuple[Entry, Outcomes]]) -> list[Settled]:
     settled = []
-    for entry, (time_ms, events, stored_weights) in closed:
+    for entry, (entry_id, events, stored_weights, *_) in closed:
         weights = memoryview(stored_weights).cast("f") if stored_weights else [1.0] * len(entry.decisions)
         by_place: list[list[tuple[int, int]]] = [[] for _ in entry.decisions]
         for place, document, slot in events:
             by_place[place].append((document, slot))
         shown = candidates = 0
         for place, decision in enumerate(entry.decisions):
-            settled.append(Settled(entry, time_ms, decision, place, shown, candidates, weights[place], by_place[place]))
+            settled.append(
+                Settled(entry, entry_id.ms, decision, place, shown, candidates, weights[place], by_place[place])
+            )
             shown, candidates = shown + decision.shown_count, candidates + decision.size
     return settled
 

@@ -3,12 +3,14 @@
 A turn starts from Redis and ends in one commit, so it can be killed or repeated at any point.
 """
 
+from collections.abc import Container
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from rankvane.engine.crediting import Crediting
 from rankvane.engine.detector import Detector
-from rankvane.engine.forgetting import Squeeze, forget
+from rankvane.engine.forgetting import MAX_PEOPLE_BYTES, Squeeze, forget
 from rankvane.engine.influence import RepeatCounter
 from rankvane.engine.lesson import Lesson
 from rankvane.engine.settling import MAX_TRAINING_DECISIONS
@@ -40,6 +42,15 @@ class Recollection:
     detectors: dict[str, tuple[int, Detector]] = field(default_factory=dict)
     """By surface, each with the turn that it is fit for."""
 
+    def keep_only(self, surfaces: Container[str]) -> None:
+        self.detectors = {name: each for name, each in self.detectors.items() if name in surfaces}
+
+    def skip_turns(self, surface: str, commits: int) -> None:
+        """For commits that were made between turns."""
+        if surface in self.detectors:
+            turn, detector = self.detectors[surface]
+            self.detectors[surface] = turn + commits, detector
+
     def take_detector(self, ledger: Ledger, books: Books, surface: Surface) -> Detector:
         """It is put back only when its turn has been committed, so it never sees a search twice."""
         turn, detector = self.detectors.pop(surface.name, (0, None))
@@ -48,12 +59,22 @@ class Recollection:
         return Detector(surface, read_events(ledger.link, surface.name), read_history(ledger.link, surface.name))
 
 
-def take_turn(ledger: Ledger, surface: Surface, memory: Recollection, squeeze: Squeeze | None = None) -> bool:
+def take_turn(
+    ledger: Ledger,
+    surface: Surface,
+    memory: Recollection,
+    squeeze: Squeeze | None = None,
+    people_bytes: float = MAX_PEOPLE_BYTES,
+) -> bool:
     """Returns whether work was left over."""
     if not ledger.hold_lease():
         return False
     books = read_books(ledger.link, surface.name)
     commit = Commit(ledger, books)
+    if ledger.keys.inherited and not books.turn:
+        commit.copy_models(ledger.keys.inherited)
+        commit.mark_read(0, books.now_ms)
+        return commit.apply()
     entries, more_entries = _due_entries(ledger, books, surface)
     counted_to = entries[-1][0] if entries else books.counted_to
     # A reward waits for its own decision to be counted, so no click is ever ahead of its showing.
@@ -79,8 +100,20 @@ def take_turn(ledger: Ledger, surface: Surface, memory: Recollection, squeeze: S
     outcomes = _outcomes(ledger, closed, surface)
     state = books.prior(), summary
     waiting = books.backlog().open
-    if changes := study(lesson, outcomes, surface, state, ledger, memory.repeats, detector, books.now_ms, waiting):
+    if changes := study(
+        lesson,
+        outcomes if surface.learns_on_settling else [],
+        surface,
+        state,
+        ledger,
+        memory.repeats,
+        detector,
+        books.now_ms,
+        waiting,
+    ):
         commit.store(changes, summary)
+    if surface.experiments:
+        Crediting(ledger, commit, surface, people_bytes).run(outcomes, _late_outcomes(ledger, books, lesson))
     if lesson.orders:
         commit.mark_obeyed(len(lesson.orders))
     if entries or rewards:
@@ -135,19 +168,26 @@ def _closed_entries(ledger: Ledger, books: Books, surface: Surface) -> tuple[lis
     closed: list[Logged] = []
     if oldest is None or oldest.id.ms + window_ms(oldest) >= books.now_ms:
         return closed, False
-    size = 0
+    size = decisions = 0
     for logged in ledger.entries(books.settled_to, books.now_ms - window_ms(oldest)):
         if logged.id > books.counted_to or logged.id.ms + window_ms(logged) >= books.now_ms:
             break
-        closed.append(logged if surface.learns_on_settling else logged._replace(packed=b"", features=b""))
-        size += (plain_size(logged.packed) + len(logged.features)) * surface.learns_on_settling
-        if len(closed) == _TURN_SETTLED_ENTRIES or size >= _TURN_BYTES:
+        closed.append(logged if surface.reads_on_settling else logged._replace(packed=b"", features=b""))
+        size += (plain_size(logged.packed) + len(logged.features)) * surface.reads_on_settling
+        decisions += logged.decisions * bool(surface.experiments)
+        if len(closed) == _TURN_SETTLED_ENTRIES or size >= _TURN_BYTES or decisions >= _TURN_DECISIONS:
             return closed, True
     return closed, False
 
 
 def _outcomes(ledger: Ledger, closed: list[Logged], surface: Surface) -> list[tuple[Entry, Outcomes]]:
-    if not surface.learns_on_settling:
+    if not surface.reads_on_settling:
         return []
     outcomes = ledger.read_outcomes([logged.id for logged in closed])
     return [(unpack_entry(logged.packed, logged.features), each) for logged, each in zip(closed, outcomes, strict=True)]
+
+
+def _late_outcomes(ledger: Ledger, books: Books, lesson: Lesson) -> list[Outcomes]:
+    """Of the settled entries that have had a conversion since."""
+    converted = set(lesson.rewards[lesson.rewards["slot"] > 0][["ms", "sequence"]].tolist())
+    return ledger.read_outcomes([EntryId(*entry) for entry in converted if entry <= books.settled_to])

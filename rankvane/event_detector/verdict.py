@@ -65,7 +65,9 @@ def judge(
     if unclicked and buckets >= _LONGEST_IDLE_BUCKETS:
         return Verdict(event.cause == "operator", lenient, bool(seen.exposure.sum() >= _UNCLICKED_LOOKS))
     if buckets >= (LONGEST_BUCKETS if len(seen.exposure) else _LONGEST_IDLE_BUCKETS):
-        return Verdict(lenient + _TRUST[event.cause] > 0, lenient, bool(lenient >= _SURE or unchanged >= _UNCHANGED_AT_LAST))
+        return Verdict(
+            lenient + _TRUST[event.cause] > 0, lenient, bool(lenient >= _SURE or unchanged >= _UNCHANGED_AT_LAST)
+        )
     return None
 
 

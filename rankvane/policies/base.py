@@ -8,7 +8,7 @@ import numpy as np
 from rankvane.arrays import Flags, Floats
 from rankvane.policies.draws import Draws, gamma_quantile
 
-Source = Literal["counters", "glm", "gains"]
+Source = Literal["counters", "glm", "gains", "ranking"]
 
 
 class Contest(NamedTuple):
@@ -19,7 +19,10 @@ class Contest(NamedTuple):
 
     source: Source
     location: Floats
-    """From counters, the expected reward of a look. From the glm, a click's logit. From gains, a log weight."""
+    """From counters, the expected reward of a look. From the glm, a click's logit. From gains, a log weight.
+
+    From a ranking, the number of its candidates from this one down, which is zero for one that it leaves out.
+    """
     spread: Floats
     """From counters, the standard deviation as a share of the mean. From the glm, that of the logit."""
     worth: Floats | None
@@ -57,6 +60,8 @@ class Policy(msgspec.Struct, tag_field="name", forbid_unknown_fields=True, froze
 
     randomised: ClassVar[bool] = True
     """Whether chance moves documents between positions, which is what reveals position bias."""
+    learns: ClassVar[bool] = True
+    """Whether rewards change its order."""
 
     @property
     def name(self) -> str:

@@ -10,6 +10,7 @@ class Incoming(Policy, tag="incoming", frozen=True):
     """Keep the caller's order. Counters still learn, so this is the shadow mode."""
 
     randomised: ClassVar[bool] = False
+    learns: ClassVar[bool] = False
 
     def scores(self, contest: Contest) -> Floats:
         return np.zeros_like(contest.location)

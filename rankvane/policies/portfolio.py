@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import msgspec
 import numpy as np
@@ -14,6 +14,8 @@ _BISECTIONS = 50
 class Portfolio(msgspec.Struct, tag_field="name", tag="portfolio", forbid_unknown_fields=True, frozen=True):
     """Move traffic to the policy with the highest upper bound on its reward (Azar, Lazaric and Brunskill 2013)."""
 
+    learns: ClassVar[bool] = True
+
     policies: Annotated[
         dict[Annotated[str, msgspec.Meta(min_length=1, max_length=64)], SinglePolicy],
         msgspec.Meta(min_length=1, max_length=16),
@@ -25,6 +27,10 @@ class Portfolio(msgspec.Struct, tag_field="name", tag="portfolio", forbid_unknow
 
 
 AnyPolicy = SinglePolicy | Portfolio
+
+
+def members_of(policy: AnyPolicy) -> list[SinglePolicy]:
+    return list(policy.policies.values()) if isinstance(policy, Portfolio) else [policy]
 
 
 class Record(msgspec.Struct):

@@ -1,9 +1,13 @@
+from typing import ClassVar
+
 from rankvane.arrays import Floats
 from rankvane.policies.base import Contest, Policy
 
 
 class Random(Policy, tag="random", frozen=True):
     """Shuffle uniformly: bad for users, ideal for measuring."""
+
+    learns: ClassVar[bool] = False
 
     def scores(self, contest: Contest) -> Floats:
         return contest.draws.uniform()

@@ -6,8 +6,9 @@ from rankvane.policies.epsilon_greedy import EpsilonGreedy
 from rankvane.policies.exp3 import Exp3
 from rankvane.policies.incoming import Incoming
 from rankvane.policies.random import Random
+from rankvane.policies.supplied import Supplied
 from rankvane.policies.thompson import Thompson
 from rankvane.policies.ucb import Ucb
 
-SinglePolicy = Thompson | Ucb | EpsilonGreedy | Exp3 | Incoming | Random
+SinglePolicy = Thompson | Ucb | EpsilonGreedy | Exp3 | Incoming | Random | Supplied
 POLICY_NAMES = [str(policy.__struct_config__.tag) for policy in get_args(SinglePolicy)]

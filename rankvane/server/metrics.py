@@ -1,26 +1,18 @@
 """Prometheus metrics. Every label is a fixed word or a name that the operator chose."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
-from itertools import product
 from pathlib import Path
-from typing import get_args
 
 from filelock import FileLock, Timeout
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest, values
-from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from rankvane.contract.messages import CLICK, DEFAULT_SURFACE
-from rankvane.engine.feeds import report_feeds
-from rankvane.engine.reports import report_status
-from rankvane.event_detector.events import State
-from rankvane.store.books import read_books
-from rankvane.store.link import Link, StoreUnavailable
+from rankvane.server.stored_metrics import StoreCollector
 
 _LATENCY_BUCKETS_S = 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5
-_SCRAPE_TIMEOUT_S = 0.5
 
 
 class Metrics:
@@ -91,47 +83,8 @@ def _claim_slot(folder: Path) -> tuple[int, FileLock]:
             return slot, lock
 
 
-class _StoreCollector:
-    """Reads Redis at each scrape, so the learner's lag is right even when the learner is dead."""
-
-    def __init__(self, redis_url: str) -> None:
-        self._redis_url = redis_url
-
-    def collect(self) -> Iterator[Metric]:
-        try:
-            with Link(self._redis_url, _SCRAPE_TIMEOUT_S) as link:
-                status, feeds = report_status(link), report_feeds(link).feeds
-                summaries = {name: read_books(link, name).summary() for name in status.surfaces}
-        except StoreUnavailable:
-            status = None
-        yield GaugeMetricFamily("rankvane_redis_up", "Whether Redis answers", status is not None)
-        if status is None:
-            return
-        yield GaugeMetricFamily("rankvane_redis_used_bytes", "Redis's memory in use", status.redis_used_bytes)
-        yield GaugeMetricFamily("rankvane_redis_max_bytes", "Redis's maxmemory, or 0", status.redis_max_bytes)
-        for name, text, field in (
-            ("learner_up", "Whether a learner holds the lease", "learner"),
-            ("learner_lag_seconds", "How far the learner is behind the log", "lag_s"),
-            ("learner_lag_records", "Records that the learner has not read", "lag"),
-            ("open_decisions", "Decisions that have not been settled", "open"),
-        ):
-            gauge = GaugeMetricFamily(f"rankvane_{name}", text, labels=["surface"])
-            for surface, backlog in status.surfaces.items():
-                gauge.add_metric([surface], getattr(backlog, field))
-            yield gauge
-        yield GaugeMetricFamily(
-            "rankvane_feeds_failing", "Feeds whose last poll failed", sum(bool(f.error) for f in feeds)
-        )
-        events = CounterMetricFamily(
-            "rankvane_events", "Alarms that have entered each state", labels=["surface", "state"]
-        )
-        for surface, state in product(summaries, get_args(State)):
-            events.add_metric([surface, state], summaries[surface].events.get(state, 0))
-        yield events
-
-
 def scrape(redis_url: str) -> bytes:
     registry = CollectorRegistry()
     MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
-    registry.register(_StoreCollector(redis_url))
+    registry.register(StoreCollector(redis_url))
     return generate_latest(registry)

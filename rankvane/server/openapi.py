@@ -17,6 +17,7 @@ from rankvane.contract.events import (
     OrderAnswer,
     ReviewList,
 )
+from rankvane.contract.experiments import ExperimentList, ExperimentReport, ExperimentSettings, Promotion
 from rankvane.contract.messages import (
     MAX_BATCH,
     ClickAnswer,
@@ -66,6 +67,7 @@ def openapi_document() -> Json:
     )
     query_parameters = [{"name": name, "in": "query", "schema": schema(str)} for name in ("surface", "query")]
     on_surface = query_parameters[:1]
+    named = [{"name": "name", "in": "path", "required": True, "schema": schema(Name)}]
     plain = {200: content(dict[str, str])}
     paths = {
         "/select": {
@@ -88,7 +90,7 @@ def openapi_document() -> Json:
         },
         "/api/surfaces": {"get": operator("List the surfaces", SurfaceList, [])},
         "/api/surfaces/{name}": {
-            "parameters": [{"name": "name", "in": "path", "required": True, "schema": schema(Name)}],
+            "parameters": named,
             "get": operator("Read a surface's settings and totals", SurfaceReport, [404]),
             "put": operator(
                 "Create a surface or replace its settings",
@@ -108,6 +110,25 @@ def openapi_document() -> Json:
         "/api/events/{id}/label": {
             "parameters": [{"name": "id", "in": "path", "required": True, "schema": schema(int)}],
             "put": operator("Label an event", OrderAnswer, [400, 404], 202, requestBody=body(LabelRequest)),
+        },
+        "/api/experiments": {"get": operator("List the experiments", ExperimentList, [])},
+        "/api/experiments/{name}": {
+            "parameters": named,
+            "get": operator("Read an experiment's results", ExperimentReport, [404]),
+            "put": operator(
+                "Start or ramp it", ExperimentReport, [400, 404, 409], requestBody=body(ExperimentSettings)
+            ),
+            "delete": operator("Delete a stopped experiment's results", dict[str, str], [404, 409]),
+        },
+        "/api/experiments/{name}/stop": {"parameters": named, "post": operator("Stop it", ExperimentReport, [404])},
+        "/api/experiments/{name}/promote": {
+            "parameters": named,
+            "post": operator(
+                "Make an arm the surface's policy",
+                ExperimentReport,
+                [400, 404, 409],
+                requestBody={"content": content(Promotion)},
+            ),
         },
         "/api/status": {"get": operator("Read the learner's backlog", Status, [])},
         "/healthz": {"get": operation("Whether the process answers", plain, [])},

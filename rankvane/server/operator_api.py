@@ -1,19 +1,17 @@
 """The routes behind the operator token."""
 
-import time
-
 import msgspec
 from flask import Blueprint, Response, request
 
 from rankvane.contract.decoding import decode
 from rankvane.contract.operator import SurfaceList
-from rankvane.contract.settings import Settings, check_surface_name
-from rankvane.engine.catalog import REFRESH_S
+from rankvane.contract.settings import Settings, check_name
 from rankvane.engine.reports import find_surface, report_query, report_status, report_surface
 from rankvane.errors import Refusal
 from rankvane.server.config import WorkerConfig, bears
 from rankvane.server.event_api import add_event_routes
-from rankvane.server.responses import asked_surface, json_response
+from rankvane.server.experiment_api import add_experiment_routes
+from rankvane.server.responses import asked_surface, json_response, once_obeyed
 from rankvane.store.deployment import load_deployment, put_surface
 from rankvane.store.link import Link
 
@@ -45,13 +43,10 @@ def operator_api(config: WorkerConfig) -> Blueprint:
 
     @api.put("/surfaces/<name>")
     def set_surface(name: str) -> Response:
-        check_surface_name(name)
+        check_name(name)
         settings = decode(_SETTINGS, request.get_data())
         with connect() as link:
-            report = report_surface(link, put_surface(link, name, settings))
-        # By the time the caller hears back, every worker has had its look at the new settings.
-        time.sleep(2 * REFRESH_S)
-        return json_response(report)
+            return once_obeyed(report_surface(link, put_surface(link, name, settings)))
 
     @api.get("/queries")
     def get_query() -> Response:
@@ -64,4 +59,5 @@ def operator_api(config: WorkerConfig) -> Blueprint:
             return json_response(report_status(link))
 
     add_event_routes(api, connect)
+    add_experiment_routes(api, connect)
     return api

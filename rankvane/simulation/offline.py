@@ -150,7 +150,7 @@ class Offline:
         entries, until_ms = [(each.id, each.entry) for each in due], now_ms - self.surface.count_delay_ms
         lesson = Lesson(entries, rewards, {}, self._counted_ms, until_ms, self._orders, self._stories)
         self._counted_ms, self._orders, self._stories = due[-1].id.ms if due else self._counted_ms, [], []
-        outcomes = [(each.entry, Outcomes(each.id.ms, each.events, self._weights.pop(each.id, b""))) for each in closed]
+        outcomes = [(each.entry, Outcomes(each.id, each.events, self._weights.pop(each.id, b""))) for each in closed]
         state = self.shelf.published.prior, self.summary
         if not self.surface.learns_on_settling:
             outcomes = []

@@ -13,6 +13,7 @@ from rankvane.store.records import EntryId
 from rankvane.store.summary import Allocation, Summary
 
 START = EntryId(0, 0)
+TRAFFIC = "decisions", "clicks", "conversions"
 
 
 class Books(NamedTuple):
@@ -27,6 +28,8 @@ class Books(NamedTuple):
     clicks: int
     conversions: int
     # The learner writes the rest.
+    retired: tuple[int, ...]
+    """The same three, for lanes that are gone."""
     turn: int
     read: int
     """How many decisions and rewards it has seen. It has seen all that were logged by `read_ms`."""
@@ -78,6 +81,7 @@ def read_books(link: Link, surface: str) -> Books:
         decisions=number("decisions"),
         clicks=number("clicks"),
         conversions=number("conversions"),
+        retired=tuple(number(f"retired_{name}") for name in TRAFFIC),
         turn=number("turn"),
         read=number("read"),
         read_ms=number("read_ms"),

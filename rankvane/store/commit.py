@@ -1,22 +1,27 @@
 """What the learner writes in a shard: gathered first, then applied together with its place in the log."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain
 
+from rankvane.arrays import Floats, Keys
 from rankvane.policies.counters.table import Table
 from rankvane.store import glm
-from rankvane.store.books import Books
+from rankvane.store.books import TRAFFIC, Books
 from rankvane.store.changes import Changes
 from rankvane.store.counters import pack_table
 from rankvane.store.events import pack_history
+from rankvane.store.keys import ShardKeys
 from rankvane.store.ledger import Ledger, Logged
 from rankvane.store.link import Argument, script
 from rankvane.store.packing import pack_arrays
-from rankvane.store.records import WEIGHTS_FIELD, EntryId, Receipts, encode
+from rankvane.store.records import CREDITED_FIELD, WEIGHTS_FIELD, Credited, EntryId, Receipts, encode
+from rankvane.store.results import Results
 from rankvane.store.summary import Summary
 
 # Lua's `unpack` fails near 8,000 values. The number is even, so pairs stay together.
 _CHUNK = 2000
+# A conversion that comes at the last moment must still be there when the learner gets to it.
+_LATE_MARGIN_MS = 600_000
 
 
 class Commit:
@@ -37,7 +42,7 @@ class Commit:
         if changes.allocation:
             self._write("HSET", keys.books, "allocation", encode(changes.allocation))
         for key, packed in changes.rewritten.items():
-            self._rewrite_query(key, packed)
+            self.rewrite_query(key, packed)
         for number, event in changes.events.items():
             self._write(*(("HSET", keys.events, number, encode(event)) if event else ("HDEL", keys.events, number)))
         if changes.history:
@@ -55,7 +60,7 @@ class Commit:
             self._write("HSET", keys.books, "glm_turn", self._books.turn)
             self._write("HSET", keys.books, "trained_ms", self._books.now_ms, "trained_bytes", sum(map(len, stored)))
 
-    def _rewrite_query(self, key: int, packed: bytes | None) -> None:
+    def rewrite_query(self, key: int, packed: bytes | None) -> None:
         keys = self._keys
         self._write("ZREM", keys.once, key)
         if packed:
@@ -89,6 +94,38 @@ class Commit:
         self._write("HSET", self._keys.books, "counted_to", str(until))
         self._write_each(("ZREM", self._keys.pending), rewards)
 
+    def store_results(self, writer: str, experiment: int, results: Results, people: Keys, rows: Floats) -> None:
+        self._write("HSET", f"{self._keys.results}{experiment}", writer, pack_arrays(results))
+        pairs = zip(people.tolist(), rows.view(f"V{8 * rows.shape[1]}").ravel().tolist(), strict=True)
+        self._write_each(("HSET", f"{self._keys.people}{experiment}"), list(chain.from_iterable(pairs)))
+
+    def keep_credited(self, entry: EntryId, credited: Credited, conversion_window_ms: int) -> None:
+        self._write("HSET", f"{self._keys.rewards}{entry}", CREDITED_FIELD, encode(credited))
+        self._write("PEXPIREAT", f"{self._keys.rewards}{entry}", entry.ms + conversion_window_ms + _LATE_MARGIN_MS)
+
+    def copy_models(self, source: ShardKeys) -> None:
+        """What spans all queries, between a surface and one of its lanes."""
+        prior, glm_turn = self._ledger.link.one("HMGET", source.books, "prior", "glm_turn")
+        if prior:
+            self._write("HSET", self._keys.books, "prior", prior)
+        if glm_turn:
+            self._write("COPY", source.glm, self._keys.glm, "REPLACE")
+            self._write("HSET", self._keys.books, "glm_turn", self._books.turn)
+
+    def mark_adopted(self, lane: ShardKeys, cursor: int) -> None:
+        self._write("HSET", lane.books, "adopted_to", cursor)
+
+    def retire(self, experiment: int, lanes: Mapping[str, Books], keep_results: bool) -> None:
+        self._write("UNLINK", f"{self._keys.people}{experiment}")
+        if not keep_results:
+            self._write("DEL", f"{self._keys.results}{experiment}")
+        for lane, books in lanes.items():
+            keys = ShardKeys(lane)
+            state = keys.queries, keys.once, keys.repeated, keys.glm, keys.events, keys.signals, keys.orders
+            self._write("UNLINK", keys.log, keys.books, keys.receipts, f"{keys.people}{experiment}", *state)
+            for name in TRAFFIC:
+                self._write("HINCRBY", self._keys.books, f"retired_{name}", getattr(books, name))
+
     def mark_obeyed(self, orders: int) -> None:
         self._write("LTRIM", self._keys.orders, orders, -1)
 
@@ -99,7 +136,9 @@ class Commit:
         keys, last = self._keys, entries[-1].id
         if conversion_window_ms:
             for entry in entries:
-                self._write("PEXPIREAT", f"{keys.rewards}{entry.id}", entry.id.ms + conversion_window_ms)
+                self._write(
+                    "PEXPIREAT", f"{keys.rewards}{entry.id}", entry.id.ms + conversion_window_ms + _LATE_MARGIN_MS
+                )
             receipts = Receipts(self._books.clicks + self._books.conversions, [entry.id for entry in entries])
             self._write("RPUSH", keys.receipts, encode(receipts))
         else:

@@ -4,11 +4,12 @@ The DOCUMENT records are stored byte by byte: every first byte, then every secon
 together, and compress a sixth smaller.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from rankvane.policies.counters.table import DOCUMENT, QUERY, Table
+from rankvane.store.keys import ShardKeys
 from rankvane.store.packing import codec
 from rankvane.store.records import encode, unpack_ids
 
@@ -17,6 +18,21 @@ _UNKNOWN_QUERY = np.array([(0, 0, 0, 0, 1, *[0] * 7)], QUERY).tobytes()
 _NO_NAMES = encode([])
 
 Parts = tuple[bytes, bytes, bytes]
+
+
+def read_inheriting(
+    read: Callable[[str, Sequence[int]], list[bytes | None]], keys: ShardKeys, query_keys: Sequence[int]
+) -> list[bytes | None]:
+    """A lane starts each query from its surface's counters."""
+    stored = read(keys.queries, query_keys)
+    if keys.inherited and (missing := [at for at, each in enumerate(stored) if each is None]):
+        for at, each in zip(missing, read(keys.inherited.queries, [query_keys[at] for at in missing]), strict=True):
+            stored[at] = each
+    return stored
+
+
+def searches_of(packed: bytes | None) -> float:
+    return float(np.frombuffer(split_query(packed)[0], QUERY)["searches"][0])
 
 
 def split_query(packed: bytes | None) -> Parts:

@@ -2,6 +2,7 @@
 
 import re
 import secrets
+from collections.abc import Callable
 from typing import NamedTuple
 
 import msgspec
@@ -10,6 +11,7 @@ from rankvane.contract.messages import DEFAULT_SURFACE
 from rankvane.contract.settings import Settings, default_settings
 from rankvane.errors import CommandError, Refusal
 from rankvane.store import keys
+from rankvane.store.experiment import Experiment
 from rankvane.store.link import Link, StoreDenied, milliseconds, script
 from rankvane.store.surface import Surface
 
@@ -26,6 +28,9 @@ class Deployment(NamedTuple):
     secret: bytes
     revision: bytes
     surfaces: dict[str, Surface]
+
+    def with_lanes(self) -> dict[str, Surface]:
+        return {each.name: each for surface in self.surfaces.values() for each in surface.family}
 
 
 class Vitals(NamedTuple):
@@ -58,8 +63,21 @@ def put_surface(link: Link, name: str, settings: Settings) -> Surface:
         if name not in surfaces and len(surfaces) >= MAX_SURFACES:
             raise Refusal(409, "too_many_surfaces", f"there are already {MAX_SURFACES} surfaces, which is the limit")
         surface = surfaces[name].with_settings(settings) if name in surfaces else Surface.create(name, settings)
-        if link.one(*script("surface", _KEYS, revision, secrets.token_hex(8), name, msgspec.json.encode(surface))):
+        if store_surface(link, revision, surface):
             return surface
+
+
+def change_surface(link: Link, name: str, change: Callable[[Surface], Surface]) -> None:
+    while True:
+        _, revision, surfaces = load_deployment(link)
+        if store_surface(link, revision, change(surfaces[name])):
+            return
+
+
+def store_surface(link: Link, revision: bytes, surface: Surface, experiment: Experiment | None = None) -> bool:
+    """False, with nothing written, if the deployment is no longer at that revision."""
+    records = [part for each in (surface, experiment) if each for part in (each.name, msgspec.json.encode(each))]
+    return bool(link.one(*script("surface", (*_KEYS, keys.EXPERIMENTS), revision, secrets.token_hex(8), *records)))
 
 
 def read_vitals(link: Link) -> Vitals:

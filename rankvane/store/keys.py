@@ -4,6 +4,8 @@ DEPLOYMENT = "rankvane:{meta}:deployment"
 """Hash: `format`, `secret`, and a `revision` that changes with any surface."""
 SURFACES = "rankvane:{meta}:surfaces"
 """Hash: a surface's name to its JSON."""
+EXPERIMENTS = "rankvane:{meta}:experiments"
+"""Hash: an experiment's name to its JSON."""
 NEWS = "rankvane:{meta}:news"
 """Stream of the latest stories."""
 NEWS_SEEN = "rankvane:{meta}:news-seen"
@@ -15,8 +17,16 @@ FEED_CLAIM = "rankvane:{meta}:feed:"
 
 
 class ShardKeys:
-    def __init__(self, surface: str, shard: int = 0) -> None:
-        prefix = f"rankvane:{{{surface}:{shard}}}:"
+    """A lane, `surface/experiment.arm`, has keys of its own under its surface's tag."""
+
+    def __init__(self, name: str, shard: int = 0) -> None:
+        surface, _, lane = name.partition("/")
+        self.inherited = ShardKeys(surface, shard) if lane else None
+        # With an experiment's number: a hash of its results, by the surface or lane that wrote them.
+        self.results = f"rankvane:{{{surface}:{shard}}}:results:"
+        prefix = f"rankvane:{{{surface}:{shard}}}:" + (lane and f"{lane}:")
+        # With an experiment's number: a hash from a person's hash to their totals.
+        self.people = prefix + "people:"
         # Stream of entries, trimmed as they settle.
         self.log = prefix + "log"
         # With an entry's id: its tickets, which expire as its click window closes.

@@ -1,25 +1,37 @@
 """What the learner reads in a shard."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
 import msgspec
+import numpy as np
 
-from rankvane.arrays import Keys
+from rankvane.arrays import Floats, Keys
 from rankvane.policies.glm.blocks import Blocks
 from rankvane.policies.glm.model import Glm
 from rankvane.policies.glm.training import Memory
 from rankvane.store import glm
+from rankvane.store.counters import read_inheriting
 from rankvane.store.keys import ShardKeys
 from rankvane.store.link import Link, script
-from rankvane.store.records import REWARD_ENTRY, REWARD_IDENTITY, WEIGHTS_FIELD, EntryId, Outcomes, Receipts
+from rankvane.store.records import (
+    CREDITED_FIELD,
+    REWARD_ENTRY,
+    REWARD_IDENTITY,
+    WEIGHTS_FIELD,
+    EntryId,
+    Outcomes,
+    Receipts,
+)
 
 LEASE_MS = 3000
 # Replies stay near this size, so that Redis is never kept from the workers for long.
 _PAGE_BYTES = 1 << 19
 _PAGE_ENTRIES = 1000
 _PAGE_QUERIES = 500
+_PAGE_PEOPLE = 2000
 _PAGE_RECEIPTS = 8
 
 
@@ -70,12 +82,27 @@ class Ledger:
         stored = self.link.call(*[("HGETALL", f"{self.keys.rewards}{entry}") for entry in entries])
         for entry, flat in zip(entries, stored, strict=True):
             fields = dict(zip(flat[::2], flat[1::2], strict=True))
-            weights = fields.pop(WEIGHTS_FIELD, b"")
-            outcomes.append(Outcomes(entry.ms, list(REWARD_IDENTITY.iter_unpack(b"".join(fields))), weights))
+            weights, credited = fields.pop(WEIGHTS_FIELD, b""), fields.pop(CREDITED_FIELD, b"")
+            events = list(REWARD_IDENTITY.iter_unpack(b"".join(fields)))
+            outcomes.append(Outcomes(entry, events, weights, list(fields.values()), credited))
         return outcomes
 
     def read_queries(self, query_keys: Sequence[int]) -> list[bytes | None]:
-        return self._read_fields(self.keys.queries, query_keys, _PAGE_QUERIES)
+        return read_inheriting(partial(self._read_fields, page=_PAGE_QUERIES), self.keys, query_keys)
+
+    def scan_queries(self, cursor: int) -> tuple[int, dict[int, bytes]]:
+        after, flat = self.link.one("HSCAN", self.keys.queries, cursor, "COUNT", _PAGE_QUERIES)
+        return int(after), dict(zip(map(int, flat[::2]), flat[1::2], strict=True))
+
+    def read_adoption_cursor(self) -> int | None:
+        """How far a lane's queries have been moved to its surface: None before the start, and zero after the end."""
+        cursor, turn = self.link.one("HMGET", self.keys.books, "adopted_to", "turn")
+        return int(cursor) if cursor else None if turn else 0
+
+    def read_people(self, experiment: int, people: Keys, width: int) -> Floats:
+        stored = self._read_fields(f"{self.keys.people}{experiment}", people.tolist(), _PAGE_PEOPLE)
+        nobody = bytes(8 * width)
+        return np.frombuffer(b"".join([each or nobody for each in stored])).reshape(-1, width)
 
     def read_glm(self) -> tuple[Glm, Memory]:
         model, memory = self.link.one("HMGET", self.keys.glm, "model", "memory")
@@ -91,6 +118,9 @@ class Ledger:
 
     def sample_queries(self, count: int) -> list[bytes]:
         query_keys = [int(key) for key in self.link.one("HRANDFIELD", self.keys.queries, count)]
+        if self.keys.inherited and len(query_keys) < count:
+            more = self.link.one("HRANDFIELD", self.keys.inherited.queries, count - len(query_keys))
+            query_keys = list({*query_keys, *map(int, more)})
         return [stored for stored in self.read_queries(query_keys) if stored]
 
     def oldest_receipts(self) -> list[Receipts]:

@@ -46,6 +46,10 @@ def milliseconds(time_reply: list[bytes]) -> int:
     return int(time_reply[0]) * 1000 + int(time_reply[1]) // 1000
 
 
+def now_ms(link: "Link") -> int:
+    return milliseconds(link.one("TIME"))
+
+
 class Link:
     def __init__(self, url: str, timeout_s: float) -> None:
         try:

@@ -1,6 +1,5 @@
 """What workers do in a shard: read learned state, log decisions and accept rewards."""
 
-import struct
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -11,10 +10,12 @@ import msgspec
 from rankvane.policies.counters.prior import Prior
 from rankvane.policies.glm.model import Glm
 from rankvane.store import glm
+from rankvane.store.counters import read_inheriting
 from rankvane.store.keys import ShardKeys
 from rankvane.store.link import Argument, Link, StoreUnavailable, script
 from rankvane.store.records import (
     REWARD_SHOWING,
+    REWARD_VALUE,
     Entry,
     EntryId,
     Showing,
@@ -26,8 +27,6 @@ from rankvane.store.records import (
 )
 from rankvane.store.summary import Allocation
 from rankvane.store.surface import Surface
-
-_VALUE = struct.Struct("<d")
 
 
 class Reward(NamedTuple):
@@ -82,8 +81,7 @@ class Log:
         return published
 
     def read_queries(self, query_keys: Sequence[int]) -> list[bytes | None]:
-        stored: list[bytes | None] = self._link.one("HMGET", self._keys.queries, *query_keys)
-        return stored
+        return read_inheriting(lambda key, fields: self._link.one("HMGET", key, *fields), self._keys, query_keys)
 
     def append(self, entry: Entry, tickets: Tickets, window_ms: int, give_up_ms: int) -> str:
         keys = self._keys
@@ -109,6 +107,6 @@ class Log:
         keys = self._keys
         arguments: list[Argument] = [keys.tickets, keys.rewards, conversion_window_ms, REWARD_SHOWING.size]
         for entry, place, document, slot, showing, value in rewards:
-            packed_value = b"" if value is None else _VALUE.pack(value)
+            packed_value = b"" if value is None else REWARD_VALUE.pack(value)
             arguments += (str(entry), *pack_reward(entry, place, document, slot, showing), packed_value)
         return list(map(Outcome, self._link.call(script("reward", (keys.pending, keys.books), *arguments))[0]))

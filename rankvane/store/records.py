@@ -77,6 +77,19 @@ class Decision(Struct, array_like=True, omit_defaults=True, gc=False):
         return {**(self.context or {}), "region": self.region} if self.region else self.context or {}
 
 
+# In place of an A/B arm's index.
+INTERLEAVED, MISSING_RANKING = -1, -2
+
+
+class Trial(NamedTuple):
+    """An entry's part in an experiment."""
+
+    number: int
+    arm: int
+    owners: bytes = b""
+    """For interleaving, float32 for each shown candidate: see `interleaving.outcomes`."""
+
+
 class Entry(Struct, array_like=True):
     """Decisions that were made together, with all it takes to recompute their orders and propensities."""
 
@@ -93,15 +106,43 @@ class Entry(Struct, array_like=True):
     arm: Arm | None
     features: bytes = b""
     """Packed apart and stored beside the rest, so that only what needs them pays to read them."""
+    trial: Trial | None = None
 
 
 class Outcomes(NamedTuple):
     """What came of an entry."""
 
-    time_ms: int
+    entry: EntryId
     events: list[tuple[int, int, int]]
     """Each a decision's place in it, a document's key and a reward slot."""
     weights: bytes
+    showings: Sequence[bytes] = ()
+    """For each event: REWARD_SHOWING, then REWARD_VALUE if it has one."""
+    credited: bytes = b""
+
+    def details(self) -> list[tuple[int, float]]:
+        """Each event's position and value."""
+        size = REWARD_SHOWING.size
+        return [
+            (REWARD_SHOWING.unpack_from(each)[2], REWARD_VALUE.unpack_from(each, size)[0] if len(each) > size else 0)
+            for each in self.showings
+        ]
+
+
+class Visit(NamedTuple):
+    person: bytes
+    offset: int
+    owners: bytes
+
+
+class Credited(Struct, array_like=True):
+    """What an experiment has taken from a settled entry, and needs in order to take a late conversion."""
+
+    number: int
+    arm: int
+    visits: dict[int, Visit]
+    """By place, for the decisions that had a reward."""
+    events: list[tuple[int, int, int]]
 
 
 class Receipts(Struct, array_like=True):
@@ -129,6 +170,7 @@ class Tickets(Struct, array_like=True):
 REWARD_ENTRY = struct.Struct(">QI")
 REWARD_IDENTITY = struct.Struct("<HQB")
 REWARD_SHOWING = struct.Struct("<QQIQI")
+REWARD_VALUE = struct.Struct("<d")
 REWARD = np.dtype(
     [
         *[("ms", ">u8"), ("sequence", ">u4")],
@@ -138,6 +180,7 @@ REWARD = np.dtype(
 )
 # In an entry's hash of rewards: the weights of its decisions, if some were discounted.
 WEIGHTS_FIELD = b"weights"
+CREDITED_FIELD = b"credited"
 
 _FEATURES = msgspec.msgpack.Decoder(list[list[msgspec.Raw]])
 _ENTRY = msgspec.msgpack.Decoder(Entry)

@@ -3,13 +3,15 @@
 from functools import cached_property
 
 import msgspec
+from msgspec.structs import replace
 
 from rankvane.contract.messages import CLICK
 from rankvane.contract.settings import Settings
-from rankvane.errors import invalid
+from rankvane.errors import Refusal, invalid
 from rankvane.policies.base import Source
 from rankvane.policies.counters.table import MAX_REWARD_TYPES
-from rankvane.policies.portfolio import Portfolio
+from rankvane.policies.portfolio import Portfolio, members_of
+from rankvane.store.experiment import Experiment
 from rankvane.store.summary import Allocation
 
 # Closing a bucket takes the learner a few milliseconds.
@@ -23,12 +25,17 @@ class Surface(msgspec.Struct, dict=True, eq=False):
     """Every reward type that it has had. Counters are kept by slot, so this list only grows."""
     lift_epoch: int
     """Goes up with the policy, the holdout or the rewards. Lift and a portfolio's records then start again."""
+    experiments: list[Experiment] = []
+    """The one that runs, and those whose rewards may still come."""
+    experiments_started: int = 0
 
     @classmethod
     def create(cls, name: str, settings: Settings) -> "Surface":
         return cls(name, settings, [CLICK], 0).with_settings(settings)
 
     def with_settings(self, settings: Settings) -> "Surface":
+        if settings != self.settings:
+            self.refuse_while_running()
         slots = self.slots + [kind for kind in settings.rewards if kind not in self.slots]
         if len(slots) > MAX_REWARD_TYPES:
             raise invalid(
@@ -38,23 +45,51 @@ class Surface(msgspec.Struct, dict=True, eq=False):
         changed = any(
             getattr(settings, name) != getattr(self.settings, name) for name in ("policy", "holdout", "rewards")
         )
-        return Surface(self.name, settings, slots, self.lift_epoch + changed)
+        return replace(self, settings=settings, slots=slots, lift_epoch=self.lift_epoch + changed)
+
+    def with_experiment(self, experiment: Experiment) -> "Surface":
+        if experiment.number > self.experiments_started:
+            return replace(self, experiments=[*self.experiments, experiment], experiments_started=experiment.number)
+        return replace(self, experiments=[experiment if e.number == experiment.number else e for e in self.experiments])
+
+    def without_experiment(self, number: int) -> "Surface":
+        return replace(self, experiments=[each for each in self.experiments if each.number != number])
+
+    def refuse_while_running(self) -> None:
+        if self.running:
+            message = f"experiment {self.running.name!r} is running on surface {self.name!r}; stop it first"
+            raise Refusal(409, "experiment_running", message)
+
+    @cached_property
+    def running(self) -> Experiment | None:
+        return next((each for each in self.experiments if not each.stopped_ms), None)
+
+    @cached_property
+    def family(self) -> list["Surface"]:
+        """Itself, then its experiments' lanes. A lane is a surface with one arm for its policy."""
+        return [self] + [
+            Surface(lane, replace(self.settings, policy=policy), self.slots, 0, [experiment])
+            for experiment in self.experiments
+            for lane, policy in zip(experiment.lanes, experiment.policies, strict=False)
+            if "/" not in self.name
+        ]
 
     @cached_property
     def sources(self) -> set[Source]:
-        policy = self.settings.policy
-        return {each.source for each in (policy.policies.values() if isinstance(policy, Portfolio) else [policy])}
+        interleaved = self.running.policies if self.running and self.running.design.method != "ab" else []
+        return {each.source for policy in (self.settings.policy, *interleaved) for each in members_of(policy)}
 
     @cached_property
     def learns_on_settling(self) -> bool:
-        return self.sources != {"counters"} or isinstance(self.settings.policy, Portfolio)
+        return bool(self.sources & {"glm", "gains"}) or isinstance(self.settings.policy, Portfolio)
 
-    def allocation(self, stored: Allocation | None) -> Allocation | None:
-        """A portfolio's present shares, which are equal until the learner has set them. None for other policies."""
-        policy = self.settings.policy
-        if not isinstance(policy, Portfolio):
-            return None
-        if stored and stored.epoch == self.lift_epoch:
+    @cached_property
+    def reads_on_settling(self) -> bool:
+        return self.learns_on_settling or bool(self.experiments)
+
+    def allocation(self, policy: Portfolio, stored: Allocation | None) -> Allocation:
+        """A portfolio's present shares, which are equal until the learner has set them."""
+        if stored and stored.epoch == self.lift_epoch and policy == self.settings.policy:
             return stored
         equal = dict.fromkeys(policy.policies, 1 / len(policy.policies))
         return Allocation(self.lift_epoch, equal, next(iter(equal)))

@@ -1,0 +1,84 @@
+"""An experiment's results, as operators read them."""
+
+from datetime import UTC, datetime
+
+from rankvane.contract.experiments import ArmResult, Effect, ExperimentReport, Needed
+from rankvane.contract.settings import DAY_S
+from rankvane.experiments.intervals import Interval
+from rankvane.experiments.standings import Standings
+from rankvane.store.experiment import Experiment
+from rankvane.store.link import Link, now_ms
+from rankvane.store.results import read_results
+
+
+def report_experiment(link: Link, experiment: Experiment) -> ExperimentReport:
+    results, settings = read_results(link, experiment), experiment.settings
+    standings, names = Standings(experiment.design, results.totals, experiment.live), list(settings.arms)
+    winner = standings.winner(settings.metric)
+    impressions = sum(each.searches for each in results.totals)
+    needed = None
+    if winner is None and not experiment.stopped_ms and (growth := standings.growth_needed(settings.metric)):
+        more, days = max(growth - 1, 0), (now_ms(link) - experiment.started_ms) / 1000 / DAY_S
+        needed = Needed(round(more * impressions), float(f"{more * days:.3g}") if settings.traffic else None)
+    report = ExperimentReport(
+        name=experiment.name,
+        config=settings,
+        status="stopped" if experiment.stopped_ms else "running",
+        started=_time(experiment.started_ms),
+        stopped=_time(experiment.stopped_ms) if experiment.stopped_ms else None,
+        promoted=experiment.promoted,
+        winner=None if winner is None else names[winner],
+        verdict="",
+        impressions=impressions,
+        users=sum(each.people for each in results.totals),
+        missing_ranking=results.missing_ranking,
+        turned_away=results.turned_away,
+        sample_ratio_alarm=standings.uneven(),
+        needed=needed,
+        arms={name: experiment.halted.get(name) or _arm(experiment, standings, arm) for arm, name in enumerate(names)},
+    )
+    report.verdict = _verdict(report)
+    return report
+
+
+def deciding_interval(report: ExperimentReport, arm: str) -> Interval:
+    """Of an arm against the control, on the metric."""
+    effect = report.arms[arm].measures[report.config.metric]
+    return effect.lift or effect.preference or Interval()
+
+
+def _time(time_ms: int) -> datetime:
+    return datetime.fromtimestamp(time_ms / 1000, UTC)
+
+
+def _arm(experiment: Experiment, standings: Standings, arm: int) -> ArmResult:
+    ab = experiment.design.method == "ab"
+    measures = {}
+    for measure in experiment.design.measures:
+        effect = measures[measure] = Effect(standings.rate(measure, arm).mean if ab else None)
+        if arm and ab:
+            effect.difference, effect.lift = standings.interval(measure, arm, 0), standings.lift(measure, arm, 0)
+        elif arm:
+            effect.preference = standings.interval(measure, arm, 0)
+    totals = standings.totals[arm if ab else 0]
+    return ArmResult(
+        totals.people, totals.searches, measures, state=experiment.lanes[arm] if experiment.lanes else None
+    )
+
+
+def _verdict(report: ExperimentReport) -> str:
+    halted = "".join(f" The guardrail stopped {name}." for name, arm in report.arms.items() if arm.stopped)
+    if report.sample_ratio_alarm:
+        return "Users are split unevenly among the arms, so no result can be trusted." + halted
+    if report.winner:
+        how = "wins" if report.config.method == "ab" else "is preferred"
+        return f"{report.winner} {how} on {report.config.metric}, with 95% confidence." + halted
+    if report.stopped:
+        return "It was stopped without a winner." + halted
+    if not report.impressions:
+        cause = "Requests lack a ranking that an arm names."
+        return cause if report.missing_ranking else "No search with a user or a session has passed its click window."
+    guess = (
+        f" At the present lead, it needs about {report.needed.impressions:,} more searches." if report.needed else ""
+    )
+    return "No winner yet." + guess + halted

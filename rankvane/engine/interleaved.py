@@ -1,0 +1,70 @@
+"""Answer searches with a mix of an experiment's arms."""
+
+from itertools import chain
+
+import numpy as np
+
+from rankvane.arrays import Flags, Floats, Ints
+from rankvane.contract.page import Page, place_pins
+from rankvane.engine.cache import BeliefCache
+from rankvane.engine.contests import gather
+from rankvane.engine.deciding import Decided, choose_policies
+from rankvane.interleaving.mixing import interleave
+from rankvane.interleaving.team_draft import NOBODY
+from rankvane.policies.incoming import Incoming
+from rankvane.policies.portfolio import AnyPolicy
+from rankvane.store.experiment import Experiment
+from rankvane.store.records import INTERLEAVED, Decision, Trial
+from rankvane.store.surface import Surface
+
+
+def decide_interleaved(
+    decisions: list[Decision], pages: list[Page], surface: Surface, experiment: Experiment, cache: BeliefCache
+) -> Decided:
+    method, live = experiment.design.method, experiment.live
+    assert method != "ab"
+    cache.begin_batch()
+    contest = gather(Incoming(), decisions, pages, cache)
+    free = contest.real()
+    places = [decision.shown_count for decision in decisions]
+    for row, decision in enumerate(decisions):
+        if decision.pins:
+            free[row, list(decision.pins)] = False
+            places[row] = min(places[row], decision.size - len(decision.pins))
+
+    scores, chosen = np.zeros((len(live), *free.shape)), np.array([free] * len(live))
+    for team, arm in enumerate(live):
+        _score(experiment.policies[arm], decisions, pages, surface, cache, scores[team], chosen[team])
+    orders: Ints = np.where(free, -scores, np.inf).argsort(kind="stable")
+    seeds = np.array([decision.seed for decision in decisions], np.uint64)
+    shown, owners = interleave(method, orders, chosen.sum(axis=2), places, seeds)
+
+    for row, decision in enumerate(decisions):
+        if decision.pins:
+            owner_of = dict(zip(shown[row], owners[row], strict=True))
+            shown[row] = place_pins(shown[row], decision.pins)[: decision.shown_count]
+            owners[row] = [owner_of.get(index, NOBODY) for index in shown[row]]
+    flat = np.fromiter(chain.from_iterable(owners), np.float32)
+    if len(live) < experiment.design.arms:
+        flat = np.array([*live, NOBODY], np.float32)[flat.astype(int)]
+    trial = Trial(experiment.number, INTERLEAVED, flat.tobytes())
+    return Decided(Incoming(), None, pages, decisions, shown, contest, trial)
+
+
+def _score(
+    policy: AnyPolicy,
+    decisions: list[Decision],
+    pages: list[Page],
+    surface: Surface,
+    cache: BeliefCache,
+    scores: Floats,
+    chosen: Flags,
+) -> None:
+    """Fill in one arm's scores, and clear `chosen` for candidates that its supplied ranking leaves out."""
+    for member, _, rows in choose_policies(policy, decisions, surface, cache, explore=True):
+        if not isinstance(member, Incoming):
+            contest = gather(member, [decisions[row] for row in rows], [pages[row] for row in rows], cache)
+            own, at = member.scores(contest), np.array(rows)
+            scores[at, : own.shape[1]] = own
+            if contest.source == "ranking":
+                chosen[at, : own.shape[1]] &= own > 0

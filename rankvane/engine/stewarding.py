@@ -1,0 +1,89 @@
+"""What the learner does for a surface's experiments between turns: the guardrail, a promotion, and clearing up."""
+
+import logging
+
+from msgspec.structs import replace
+
+from rankvane.engine.experiment_reports import deciding_interval, report_experiment
+from rankvane.store.books import read_books
+from rankvane.store.commit import Commit
+from rankvane.store.counters import searches_of
+from rankvane.store.deployment import Deployment, change_surface
+from rankvane.store.experiment import Experiment
+from rankvane.store.ledger import Ledger
+from rankvane.store.link import Link, now_ms
+from rankvane.store.registry import change_experiment, read_experiment
+from rankvane.store.surface import Surface
+
+log = logging.getLogger(__name__)
+
+# A worker may go on logging for a stopped experiment until its next look at the settings.
+_GRACE_MS = 2000
+
+
+def steward(ledger: Ledger, surface: Surface) -> int:
+    """Returns how many commits it made."""
+    commits = 0
+    for experiment in surface.experiments:
+        if experiment.stopped_ms:
+            commits += _adopt(ledger, experiment) or _retire(ledger, surface, experiment)
+        elif experiment.settings.guardrail is not None:
+            _guard(ledger.link, experiment, experiment.settings.guardrail)
+    return commits
+
+
+def _guard(link: Link, experiment: Experiment, tolerated: float) -> None:
+    report = report_experiment(link, experiment)
+    harmful = {
+        name: replace(arm, stopped=True)
+        for name, arm in report.arms.items()
+        if not arm.stopped and (deciding_interval(report, name).high or 0) < -tolerated
+    }
+
+    def change(deployment: Deployment, present: Experiment | None) -> tuple[Surface, Experiment]:
+        halted = replace(present or experiment, halted=harmful | (present or experiment).halted)
+        if len(halted.live) == 1:
+            halted.stopped_ms = halted.stopped_ms or now_ms(link)
+        return deployment.surfaces[experiment.settings.surface], halted
+
+    if harmful:
+        log.warning("The guardrail of experiment %s stops %s", experiment.name, ", ".join(map(repr, harmful)))
+        change_experiment(link, experiment.name, change)
+
+
+def _adopt(ledger: Ledger, experiment: Experiment) -> bool:
+    """Move a page of what the promoted arm has learned to the surface. A query keeps its better-known counters."""
+    if not (experiment.promoted and experiment.lanes):
+        return False
+    lane = Ledger(ledger.link, experiment.lanes[list(experiment.settings.arms).index(experiment.promoted)], "")
+    books, cursor = read_books(ledger.link, experiment.settings.surface), lane.read_adoption_cursor()
+    if cursor == 0:
+        return False
+    commit = Commit(ledger, books)
+    if cursor is None:
+        commit.copy_models(lane.keys)
+    cursor, page = lane.scan_queries(cursor or 0)
+    for (key, learned), own in zip(page.items(), ledger.read_queries(list(page)), strict=True):
+        if searches_of(learned) > searches_of(own):
+            commit.rewrite_query(key, learned)
+    commit.mark_adopted(lane.keys, cursor)
+    return commit.apply()
+
+
+def _retire(ledger: Ledger, surface: Surface, experiment: Experiment) -> bool:
+    """Once no reward can come, delete all but the results."""
+    link, books = ledger.link, read_books(ledger.link, surface.name)
+    quiet_ms = (experiment.stopped_ms or 0) + surface.click_window_ms + surface.conversion_window_ms + _GRACE_MS
+    if books.read_ms < quiet_ms or next(ledger.entries(books.settled_to, quiet_ms - surface.click_window_ms), None):
+        return False
+    lanes = {name: read_books(link, name) for name in experiment.lanes}
+    if any(each.backlog().open or each.backlog().lag for each in lanes.values()):
+        return False
+    commit, recorded = Commit(ledger, books), read_experiment(link, experiment.name)
+    commit.retire(
+        experiment.number, lanes, keep_results=bool(recorded and recorded.started_ms == experiment.started_ms)
+    )
+    if not commit.apply():
+        return False
+    change_surface(link, surface.name, lambda latest: latest.without_experiment(experiment.number))
+    return True

@@ -1,0 +1,1 @@
+"""Results for each person, and intervals that allow looking at any time."""

@@ -1,0 +1,84 @@
+"""Compare an experiment's arms."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from rankvane.experiments.design import Design
+from rankvane.experiments.intervals import ALPHA, Estimate, Interval, around, boundary, growth_needed, lift
+from rankvane.experiments.totals import Totals
+
+LEAST_PEOPLE = 10
+# Chi-square at p = 0.001, by degrees of freedom from 1.
+UNEVEN_SPLIT = 10.828, 13.816, 16.266, 18.467, 20.515, 22.458, 24.322
+
+
+class Standings(NamedTuple):
+    design: Design
+    totals: Sequence[Totals]
+    """For A/B one for each arm, and for interleaving one in all."""
+    live: Sequence[int]
+    """The arms that the guardrail has not stopped."""
+
+    @property
+    def alpha(self) -> float:
+        """Shared out among all pairs of arms (Bonferroni)."""
+        return ALPHA / len(self.design.pairs)
+
+    def rate(self, measure: str, arm: int, other: int | None = None) -> Estimate:
+        """For A/B. An arm in which nothing varies is not certain if the other shows what might have been."""
+        column = self.design.column(measure)
+        return self.totals[arm].estimate(column, self.totals[arm if other is None else other].estimate(column).mean)
+
+    def lead(self, measure: str, arm: int, other: int) -> Estimate:
+        """For A/B a difference of rates, and for interleaving a preference."""
+        if self.design.method == "ab":
+            ours, theirs = self.rate(measure, arm, other), self.rate(measure, other, arm)
+            return Estimate(ours.mean - theirs.mean, ours.variance + theirs.variance)
+        column = self.design.column(measure, (min(arm, other), max(arm, other)))
+        mean, variance = self.totals[0].estimate(column, self.totals[0].estimate(column).mean)
+        return Estimate(mean if arm > other else -mean, variance)
+
+    def interval(self, measure: str, arm: int, other: int) -> Interval:
+        people, lead = self._people(arm, other), self.lead(measure, arm, other)
+        if min(people) < LEAST_PEOPLE or not lead.variance:
+            return Interval(lead.mean if min(people) else None)
+        return around(lead, boundary(sum(people), self.alpha))
+
+    def lift(self, measure: str, arm: int, other: int) -> Interval:
+        people = self._people(arm, other)
+        found = lift(self.rate(measure, arm, other), self.rate(measure, other, arm), boundary(sum(people), self.alpha))
+        return found if min(people) >= LEAST_PEOPLE else Interval(found.value if min(people) else None)
+
+    def winner(self, measure: str) -> int | None:
+        """The arm that beats every other."""
+        leader = self._leader(measure)
+        lows = [self.interval(measure, leader, other).low or 0 for other in self.live if other != leader]
+        return leader if all(low > 0 for low in lows) and not self.uneven() else None
+
+    def growth_needed(self, measure: str, spare: float = 0) -> float | None:
+        """By what factor the traffic must grow for the leader to win, if its leads stay as they are."""
+        leader, growths = self._leader(measure), []
+        for other in set(self.live) - {leader}:
+            people, lead = self._people(leader, other), self.lead(measure, leader, other)
+            known = min(people) >= LEAST_PEOPLE and lead.mean > 0
+            if not (growth := known and growth_needed(lead, sum(people), self.alpha, spare)):
+                return None
+            growths.append(growth)
+        return max(growths, default=None)
+
+    def uneven(self) -> bool:
+        """Whether A/B's people are split in a way that chance would hardly give: a sample-ratio mismatch."""
+        people = [self.totals[arm].people for arm in self.live] if self.design.method == "ab" else []
+        if len(people) < 2 or not sum(people):
+            return False
+        even = sum(people) / len(people)
+        return sum((each - even) ** 2 for each in people) / even > UNEVEN_SPLIT[len(people) - 2]
+
+    def _leader(self, measure: str) -> int:
+        def worst_lead(arm: int) -> float:
+            return min((self.lead(measure, arm, other).mean for other in self.live if other != arm), default=0)
+
+        return max(self.live, key=worst_lead)
+
+    def _people(self, arm: int, other: int) -> list[int]:
+        return [self.totals[each].people for each in ((arm, other) if self.design.method == "ab" else (0,))]

@@ -1,0 +1,41 @@
+"""Sums over people, kept up to date as each person's own totals grow.
+
+A person's row has their searches, then their total in each column. An estimate is a mean for a search, in which
+nobody counts for more than `cap` searches. Its variance is that between people.
+"""
+
+import msgspec
+import numpy as np
+
+from rankvane.arrays import Floats
+from rankvane.experiments.intervals import Estimate
+
+
+class Totals(msgspec.Struct):
+    people: int = 0
+    searches: int = 0
+    sums: Floats = msgspec.field(default_factory=lambda: np.zeros((3, 1)))
+    """Of each capped column, of its square, and of its product with the first."""
+
+    def revise(self, before: Floats, after: Floats, cap: float) -> None:
+        """One row a person, which is zeros before their first search."""
+        self.people += int(np.count_nonzero(after[:, 0]) - np.count_nonzero(before[:, 0]))
+        self.searches += round(float((after[:, 0] - before[:, 0]).sum(dtype=float)))
+        self.sums = self.sums + (_sums(after, cap) - _sums(before, cap))
+
+    def __add__(self, other: "Totals") -> "Totals":
+        return Totals(self.people + other.people, self.searches + other.searches, self.sums + other.sums)
+
+    def estimate(self, column: int, least_spread: float = 0) -> Estimate:
+        """`least_spread` is the residual of one imagined person, so that a few who agree are not a certainty."""
+        if not self.people:
+            return Estimate(0, 0)
+        (weight, weight_squares, _), (total, squares, products) = self.sums[:, [0, column + 1]].T.tolist()
+        mean = total / weight
+        residuals = max(squares - 2 * mean * products + mean**2 * weight_squares, 0)
+        return Estimate(mean, (residuals + least_spread**2 * weight_squares / self.people) / weight**2)
+
+
+def _sums(rows: Floats, cap: float) -> Floats:
+    capped = rows * (cap / np.maximum(rows[:, :1], cap, dtype=float))
+    return np.stack([capped.sum(axis=0), (capped**2).sum(axis=0), capped[:, 0] @ capped])

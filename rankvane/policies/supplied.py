@@ -1,0 +1,22 @@
+from typing import Annotated, ClassVar
+
+from msgspec import Meta
+
+from rankvane.arrays import Floats
+from rankvane.policies.base import Contest, Policy, Source
+
+
+class Supplied(Policy, tag="supplied", frozen=True):
+    """Follow one of the request's own `rankings`. Candidates that it leaves out come after, in the caller's order."""
+
+    randomised: ClassVar[bool] = False
+    learns: ClassVar[bool] = False
+
+    ranking: Annotated[str, Meta(min_length=1, max_length=512)]
+
+    @property
+    def source(self) -> Source:
+        return "ranking"
+
+    def scores(self, contest: Contest) -> Floats:
+        return contest.location

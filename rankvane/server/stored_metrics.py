@@ -1,0 +1,87 @@
+"""Metrics that are read from Redis at each scrape, so the learner's lag is right even when the learner is dead."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
+from typing import get_args
+
+from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, Metric
+
+from rankvane.engine.experiment_reports import deciding_interval, report_experiment
+from rankvane.engine.feeds import report_feeds
+from rankvane.engine.reports import report_status
+from rankvane.event_detector.events import State
+from rankvane.store.books import read_books
+from rankvane.store.deployment import load_deployment
+from rankvane.store.link import Link, StoreUnavailable
+
+_TIMEOUT_S = 0.5
+
+
+class StoreCollector:
+    def __init__(self, redis_url: str) -> None:
+        self._redis_url = redis_url
+
+    def collect(self) -> Iterator[Metric]:
+        try:
+            with Link(self._redis_url, _TIMEOUT_S) as link:
+                stored = [*_health(link), *_events(link), *_experiments(link)]
+        except StoreUnavailable:
+            stored = []
+        yield GaugeMetricFamily("rankvane_redis_up", "Whether Redis answers", bool(stored))
+        yield from stored
+
+
+def _gauge(
+    name: str, text: str, labels: Sequence[str], samples: Iterable[tuple[Sequence[str], float | None]]
+) -> Metric:
+    gauge = GaugeMetricFamily(f"rankvane_{name}", text, labels=labels)
+    for values, number in samples:
+        if number is not None:
+            gauge.add_metric(values, number)
+    return gauge
+
+
+def _health(link: Link) -> Iterator[Metric]:
+    status = report_status(link)
+    yield GaugeMetricFamily("rankvane_redis_used_bytes", "Redis's memory in use", status.redis_used_bytes)
+    yield GaugeMetricFamily("rankvane_redis_max_bytes", "Redis's maxmemory, or 0", status.redis_max_bytes)
+    for name, text, field in (
+        ("learner_up", "Whether a learner holds the lease", "learner"),
+        ("learner_lag_seconds", "How far the learner is behind the log", "lag_s"),
+        ("learner_lag_records", "Records that the learner has not read", "lag"),
+        ("open_decisions", "Decisions that have not been settled", "open"),
+    ):
+        yield _gauge(name, text, ["surface"], (([key], getattr(each, field)) for key, each in status.surfaces.items()))
+
+
+def _events(link: Link) -> Iterator[Metric]:
+    failing = sum(bool(feed.error) for feed in report_feeds(link).feeds)
+    yield GaugeMetricFamily("rankvane_feeds_failing", "Feeds whose last poll failed", failing)
+    counts = {name: read_books(link, name).summary().events for name in load_deployment(link).surfaces}
+    events = CounterMetricFamily("rankvane_events", "Alarms that have entered each state", labels=["surface", "state"])
+    for surface, state in product(counts, get_args(State)):
+        events.add_metric([surface, state], counts[surface].get(state, 0))
+    yield events
+
+
+def _experiments(link: Link) -> Iterator[Metric]:
+    """Those that run or are still settling. A name that has been used again shows its latest."""
+    latest = {each.name: each for surface in load_deployment(link).surfaces.values() for each in surface.experiments}
+    reports = [report_experiment(link, each) for each in latest.values()]
+    for name, text, field in (
+        ("running", "Whether it has not been stopped", lambda report: not report.stopped),
+        ("missing_ranking", "Searches left out for lack of a ranking", lambda report: report.missing_ranking),
+        ("sample_ratio_alarm", "Whether users are split unevenly", lambda report: report.sample_ratio_alarm),
+    ):
+        yield _gauge(f"experiment_{name}", text, ["experiment"], (([each.name], field(each)) for each in reports))
+    for name, text, of_arm in (
+        ("users", "People in the results", lambda report, arm: report.arms[arm].users),
+        ("impressions", "Searches in the results", lambda report, arm: report.arms[arm].impressions),
+        ("winner", "Whether the arm is the winner", lambda report, arm: report.winner == arm),
+        ("arm_stopped", "Whether the guardrail stopped the arm", lambda report, arm: report.arms[arm].stopped),
+        ("effect", "Lift or preference against the control", lambda *arm: deciding_interval(*arm).value),
+        ("effect_low", "Its lower bound", lambda *arm: deciding_interval(*arm).low),
+        ("effect_high", "Its upper bound", lambda *arm: deciding_interval(*arm).high),
+    ):
+        samples = (([each.name, arm], of_arm(each, arm)) for each in reports for arm in each.arms)
+        yield _gauge(f"experiment_{name}", text, ["experiment", "arm"], samples)

@@ -1,0 +1,36 @@
+"""The stored results of experiments: totals for each, and a row for each person while it is still settling."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from rankvane.experiments.totals import Totals
+from rankvane.store.experiment import Experiment
+from rankvane.store.keys import ShardKeys
+from rankvane.store.link import Link
+from rankvane.store.packing import unpack_arrays
+
+
+class Results(msgspec.Struct):
+    totals: list[Totals]
+    """See `experiments.standings`."""
+    missing_ranking: int = 0
+    turned_away: int = 0
+    """Searches by people for whom there was no room."""
+
+    @classmethod
+    def blank(cls, experiment: Experiment) -> "Results":
+        return cls([Totals() for _ in range(experiment.design.arms if experiment.design.method == "ab" else 1)])
+
+    def __add__(self, other: "Results") -> "Results":
+        totals = [ours + theirs for ours, theirs in zip(self.totals, other.totals, strict=True)]
+        return Results(totals, self.missing_ranking + other.missing_ranking, self.turned_away + other.turned_away)
+
+
+def read_results(link: Link, experiment: Experiment, writers: Sequence[str] = ()) -> Results:
+    """The surface and each lane write their own part. By default this is the sum of all."""
+    surface = experiment.settings.surface
+    stored = link.one(
+        "HMGET", f"{ShardKeys(surface).results}{experiment.number}", *(writers or [surface, *experiment.lanes])
+    )
+    return sum((unpack_arrays(each, Results) for each in stored if each), Results.blank(experiment))
