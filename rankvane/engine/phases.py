@@ -6,8 +6,9 @@ import numpy as np
 
 from rankvane.arrays import Ints, Keys
 from rankvane.event_detector.events import Event
+from rankvane.event_detector.verdict import hoped_rate
 from rankvane.policies.counters.arithmetic import emptied, rekeyed, since, together
-from rankvane.policies.counters.posterior import best_rate, query_levels
+from rankvane.policies.counters.posterior import query_levels
 from rankvane.policies.counters.prior import Prior
 from rankvane.policies.counters.table import SHIFTED, TESTING, Table
 from rankvane.store.counters import pack_table, unpack_table
@@ -56,7 +57,7 @@ class Phases:
         self._write(former, event.salt)
         self._write(emptied(whole))
         header = fresh.queries
-        header["level"] = best_rate(self.prior, self.table(keys[:1], event.salt))
+        header["level"] = hoped_rate(self.prior, self.table(keys[:1], event.salt))
         header["phase"], header["restarts"] = TESTING, min(int(header["restarts"][0]) + 1, _MOST_RESTARTS)
         self._write(fresh)
 

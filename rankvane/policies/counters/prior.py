@@ -15,7 +15,6 @@ RANK_COUNT = 1 << (KNOT_COUNT - 1)
 KNOT_WEIGHTS = np.maximum(1 - abs(np.log2(np.arange(1, RANK_COUNT + 1))[:, None] - np.arange(KNOT_COUNT)), 0)
 
 _TYPICAL_RANKS = 20
-_TESTING_HOPE = 0.5
 _TESTING_TILT = 0.05
 _SHIFTED_TILT = 0.15
 _RESTARTED_STRENGTH = 1.5
@@ -55,10 +54,10 @@ class Prior(msgspec.Struct, frozen=True, dict=True):
     def _by_phase(self) -> tuple[Floats, Floats]:
         """The caller's order was made for the old meaning, so after a restart it says less.
 
-        While testing, means are shares of the query's `level`, which is then its best rate before the restart.
+        While testing, means are shares of the query's `level`, which is then the rate that is hoped of any document.
         """
         means, typical = self.mean_by_rank, self.mean_by_rank[:_TYPICAL_RANKS].mean()
-        testing = _TESTING_HOPE * (means / means[0]) ** _TESTING_TILT
+        testing = (means / means[0]) ** _TESTING_TILT
         shifted = typical * (means / typical) ** _SHIFTED_TILT
         loose = np.minimum(self.strength_by_rank, _RESTARTED_STRENGTH)
         return np.concatenate([means, testing, shifted]), np.concatenate([self.strength_by_rank, loose, loose])
