@@ -7,7 +7,7 @@ import numpy as np
 from rankvane.event_detector.events import Event
 from rankvane.event_detector.evidence import compare
 from rankvane.event_detector.rise import by_chance
-from rankvane.policies.counters.posterior import best_rate, exposure_of
+from rankvane.policies.counters.posterior import best_rate
 from rankvane.policies.counters.prior import Prior
 from rankvane.policies.counters.table import Table
 
@@ -30,7 +30,7 @@ _NEAR_BEST = 0.75
 _FALLEN = 0.55
 _NEW_LEADER_SIGMAS = 3.5
 # As shares of the former best rate.
-_LEAST_HOPE, _MOST_HOPE = 0.3, 0.85
+_LEAST_HOPE, _MOST_HOPE = 0.3, 0.8
 _BUSY_CLICKS = 300
 
 
@@ -41,12 +41,12 @@ class Verdict(NamedTuple):
 
 
 def hoped_rate(prior: Prior, former: Table) -> float:
-    """The prior mean of every document while testing. It is high where many are untried and clicks repay trying."""
+    """The prior mean of every document while testing. It is high where a page shows few and clicks repay trying."""
     best, documents = best_rate(prior, former), former.documents
-    tried = np.count_nonzero(exposure_of(prior, documents) * best >= 1)
-    untried = 1 - min(tried / max(former.queries["widest"][0], 1), 1)
+    on_a_page = documents["shown"].sum() / max(documents["shown"][:, 0].sum(), 1)
+    unseen = 1 - min(on_a_page / max(former.queries["widest"][0], 1), 1)
     busy = min(documents["events"][:, 0].sum() / _BUSY_CLICKS, 1)
-    return float(best * (_LEAST_HOPE + (_MOST_HOPE - _LEAST_HOPE) * untried * busy))
+    return float(best * (_LEAST_HOPE + (_MOST_HOPE - _LEAST_HOPE) * unseen**2 * busy))
 
 
 def judge(
