@@ -92,6 +92,7 @@ def test_interleaving_keeps_pins_and_pages_and_gives_no_arm_away(shop, method):
     assert [sorted(each["results"]) for each in shop.select_many(ragged)] == [[], ["a"], CANDIDATES]
     assert not shop.select([], user=1, rankings=RANKINGS)["degraded"]
     assert results(shop)["arms"]["new"]["measures"]["click"]["preference"]["value"] == 0
+    assert results(shop)["uncontested"] == 4
 
 
 @pytest.mark.parametrize(("method", "arm"), [("ab", NEW), ("team_draft", NEW), ("ab", {"name": "ucb"})])
@@ -137,6 +138,15 @@ def test_learning_arms_start_warm_learn_apart_and_take_it_along_when_promoted(fr
     )
 
 
+def test_a_promoted_portfolio_keeps_its_shares(shop):
+    put(shop, arms={"old": OLD, "both": {"name": "portfolio", "policies": {"old": OLD, "new": NEW}}})
+    shop.click_many(search(shop, range(600), k=1), "d")
+    learned = shop.server.read(f"surfaces/{results(shop)['arms']['both']['state']}")["portfolio"]
+    act(shop, "promote")
+    wait_for(lambda: shop.report()["portfolio"] == learned, "the shares")
+    assert learned["new"]["share"] > 0.9
+
+
 @pytest.mark.parametrize("method", ["ab", "team_draft"])
 def test_the_guardrail_stops_only_the_harmful_arm(shop, method):
     put(shop, method, arms={"old": OLD, "new": NEW, "odd": ODD}, guardrail=0.1)
@@ -144,6 +154,7 @@ def test_the_guardrail_stops_only_the_harmful_arm(shop, method):
     shop.click_many(answers, "a"), shop.click_many(answers, "b")
     wait_for(lambda: results(shop)["arms"]["new"]["stopped"], "the guardrail")
     wait_for(lambda: "d" not in tops(search(shop, range(30), k=1)), "the workers to obey")
+    assert "b" in tops(search(shop, range(30), rankings={"odd": RANKINGS["odd"]}))
     found = results(shop)
     assert found["status"] == "running" and not found["arms"]["odd"]["stopped"] and not found["sample_ratio_alarm"]
     assert (

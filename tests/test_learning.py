@@ -109,6 +109,14 @@ def test_a_frequent_key_is_still_counted_among_millions_of_others():
     assert seen[4] > 150
 
 
+def test_a_robot_hardly_moves_the_lift():
+    people = np.arange(20_000)
+    cohorts, summary = cohort_of(0, people < 10_000, people), Summary()
+    clicks = np.concatenate([cohorts[:10_000:5], cohorts[10_000::3]])
+    count_lift(summary, 0, np.append(cohorts, [cohorts[-1]] * 5000), clicks)
+    assert measure_lift(summary, 0).value == pytest.approx(2 / 3, abs=0.03)
+
+
 def test_the_lift_interval_covers_the_truth_when_users_differ_widely():
     rng, covered = np.random.default_rng(0), 0
     for _ in range(300):

@@ -2,11 +2,10 @@ import json
 
 import numpy as np
 import pytest
-from scipy import stats
 
 from rankvane.experiments.design import Design, Rewards
 from rankvane.experiments.intervals import Estimate, boundary, growth_needed, lift
-from rankvane.experiments.standings import UNEVEN_SPLIT, Standings
+from rankvane.experiments.standings import Standings
 from rankvane.experiments.totals import Totals
 from rankvane.simulation.crowd import read_crowd
 from tests.test_cli import rankvane
@@ -59,7 +58,25 @@ def test_the_winner_must_beat_every_arm_and_the_split_must_be_even():
     assert ab(poor, good, also_good).interval("click", 1, 0).low < ab(poor, good).interval("click", 1, 0).low
     assert ab(poor + poor, good).uneven() and ab(poor + poor, good).winner("click") is None
     assert ab(poor, good, Totals()).uneven()
-    assert pytest.approx(stats.chi2.isf(0.001, range(1, 8)), abs=1e-3) == UNEVEN_SPLIT
+
+
+def test_a_fair_split_raises_no_alarm_however_often_one_looks():
+    splits = np.random.default_rng(0).binomial(50, 0.5, (200, 300)).cumsum(axis=1)
+    assert not any(
+        ab(Totals(a), Totals(50 * at - a)).uneven() for run in splits.tolist() for at, a in enumerate(run, 1)
+    )
+    assert ab(Totals(5300), Totals(4700)).uneven()
+
+
+def test_an_arm_whose_sales_are_rare_and_large_is_not_judged_before_it_has_had_some():
+    def arm(sales, price):
+        bought = np.arange(2000) < sales
+        return totals_of(np.ones(2000), np.column_stack([bought, bought, bought * price, bought, bought]))
+
+    def winner(*arms):
+        return Standings(Design("ab", 2, ("click", "buy")), arms, (0, 1)).winner("buy:value")
+
+    assert (winner(arm(200, 1), arm(0, 75)), winner(arm(200, 1), arm(20, 1))) == (None, 0)
 
 
 def test_a_handful_who_agree_make_no_winner():

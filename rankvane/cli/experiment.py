@@ -7,12 +7,12 @@ from urllib.parse import quote
 import typer
 
 from rankvane.cli.options import AsJson, DataDir, DayFirst, Port, SurfaceName, Url, parse_policy
-from rankvane.cli.printing import print_json, print_table, progress
+from rankvane.cli.printing import describe_interval, print_json, print_table, progress
 from rankvane.errors import CommandError
 
 if TYPE_CHECKING:
     from rankvane.cli.remote import Remote
-    from rankvane.contract.experiments import ExperimentReport
+    from rankvane.contract.experiments import Effect, ExperimentReport
 
 app = typer.Typer(no_args_is_help=True, help="Compare policies by A/B test or by interleaving.")
 
@@ -152,9 +152,15 @@ def _call(remote: "Remote", method: str, name: str, action: str = "", body: obje
     return remote.call(method, f"/api/experiments/{quote(name, safe='')}{action}", ExperimentReport, body)
 
 
-def _show(report: "ExperimentReport", as_json: bool) -> None:
-    from rankvane.cli.printing import describe_interval
+def _describe(measure: str, effect: "Effect") -> str:
+    if effect.lift and effect.lift.low is not None:
+        return describe_interval(effect.lift)
+    if effect.preference and not measure.endswith(":value"):
+        return describe_interval(effect.preference)
+    return describe_interval(effect.difference or effect.preference, "+.3g", " a search")
 
+
+def _show(report: "ExperimentReport", as_json: bool) -> None:
     if as_json:
         return print_json(report)
     config, ab = report.config, report.config.method == "ab"
@@ -169,7 +175,7 @@ def _show(report: "ExperimentReport", as_json: bool) -> None:
             measure,
             name + " (stopped)" * arm.stopped,
             *([f"{arm.users:,}", f"{effect.rate:.4g}"] if ab else []),
-            describe_interval(effect.lift or effect.preference) if name != control else "",
+            _describe(measure, effect) if name != control else "",
         )
         for measure in report.arms[control].measures
         for name, arm in report.arms.items()

@@ -27,10 +27,10 @@ def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]], if_empty
     Console().print(table if rows else if_empty)
 
 
-def describe_interval(share: "Interval | Lift | None") -> str:
+def describe_interval(share: "Interval | Lift | None", form: str = "+.1%", unit: str = "") -> str:
     if share is None or share.value is None or share.low is None:
         return "not known yet"
-    return f"{share.value:+.1%} ({share.low:+.1%} to {share.high:+.1%})"
+    return f"{share.value:{form}}{unit} ({share.low:{form}} to {share.high:{form}})"
 
 
 @contextmanager

@@ -28,6 +28,8 @@ class ExperimentSettings(Struct, forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         if self.method == "probabilistic" and len(self.arms) > 2:
             raise ValueError("`method`: `probabilistic` takes two arms; use `team_draft` for more")
+        if self.method != "ab" and self.guardrail is not None and self.metric.endswith(":value"):
+            raise ValueError("`guardrail` is a share, and an interleaved value is an amount; use `ab`, or a count")
 
 
 class Promotion(Struct, forbid_unknown_fields=True):
@@ -74,6 +76,7 @@ class ExperimentReport(Struct):
     impressions: int
     users: int
     missing_ranking: int
+    uncontested: int
     turned_away: int
     sample_ratio_alarm: bool
     needed: Needed | None

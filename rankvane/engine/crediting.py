@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import msgspec
@@ -10,15 +10,17 @@ import numpy as np
 
 from rankvane.arrays import Floats
 from rankvane.experiments.design import Rewards
+from rankvane.interleaving.team_draft import NOBODY
 from rankvane.store.commit import Commit
 from rankvane.store.experiment import Experiment
 from rankvane.store.ledger import Ledger
-from rankvane.store.records import MISSING_RANKING, Credited, Entry, Outcomes, Visit
+from rankvane.store.records import INTERLEAVED, MISSING_RANKING, Credited, Entry, Outcomes, Visit
 from rankvane.store.results import read_results
 from rankvane.store.surface import Surface
 
 # What Redis takes for a field of a hash, beside its value.
 _PERSON_BYTES = 72
+_NOBODY = np.float32(NOBODY).tobytes()
 
 
 class _Gathered:
@@ -30,7 +32,7 @@ class _Gathered:
         self.new: list[int] = []
         self.signs: list[int] = []
         self.rewards: list[tuple[int, int, int, float, float]] = []
-        self.missing_ranking = 0
+        self.missing_ranking = self.uncontested = 0
 
     def add(self, people: Sequence[bytes], arm: int, new: bool, sign: int) -> int:
         """Returns the row of the first."""
@@ -73,9 +75,11 @@ class Crediting(NamedTuple):
         decisions, (number, arm, owners) = entry.decisions, entry.trial
         people = [decision.user or decision.session for decision in decisions]
         first = gathered.add(people, arm, True, 1)
+        starts = [0, *accumulate(4 * decision.shown_count for decision in decisions)]
+        if arm == INTERLEAVED:
+            gathered.uncontested += sum(owners[a:b] == _NOBODY * ((b - a) // 4) for a, b in pairwise(starts))
         if not outcomes.events:
             return
-        starts = [0, *accumulate(4 * decision.shown_count for decision in decisions)]
         visits = {
             place: Visit(people[place], decisions[place].offset, owners[starts[place] : starts[place + 1]])
             for place, _, _ in outcomes.events
@@ -103,6 +107,7 @@ class Crediting(NamedTuple):
     def _total(self, experiment: Experiment, gathered: _Gathered) -> None:
         results = read_results(self.ledger.link, experiment, [self.surface.name])
         results.missing_ranking += gathered.missing_ranking
+        results.uncontested += gathered.uncontested
         rows, slots, positions, values, owners = np.array(gathered.rewards, float).reshape(-1, 5).T
         rewards = Rewards(rows.astype(int), slots.astype(int), positions.astype(int), values, owners)
         outcomes = experiment.design.outcomes(len(gathered.people), rewards) * np.array(gathered.signs)[:, None]

@@ -29,7 +29,7 @@ def enrol(decisions: Sequence[Decision], pages: Sequence[Page], experiment: Expe
             decision.cohort = 0
             if not decision.holdout:
                 arm = INTERLEAVED if interleaved else arms[(lot & 0xFFFF_FFFF) % len(arms)]
-                if rankings and not rankings <= (pages[row].request.rankings or {}).keys():
+                if arm is not None and rankings and not rankings <= (pages[row].request.rankings or {}).keys():
                     arm = MISSING_RANKING
         rows_of[arm].append(row)
     return [Part(*each) for each in rows_of.items()]

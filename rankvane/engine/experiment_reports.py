@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime
 
+from msgspec.structs import astuple
+
 from rankvane.contract.experiments import ArmResult, Effect, ExperimentReport, Needed
 from rankvane.contract.settings import DAY_S
 from rankvane.experiments.intervals import Interval
@@ -32,6 +34,7 @@ def report_experiment(link: Link, experiment: Experiment) -> ExperimentReport:
         impressions=impressions,
         users=sum(each.people for each in results.totals),
         missing_ranking=results.missing_ranking,
+        uncontested=results.uncontested,
         turned_away=results.turned_away,
         sample_ratio_alarm=standings.uneven(),
         needed=needed,
@@ -44,6 +47,9 @@ def report_experiment(link: Link, experiment: Experiment) -> ExperimentReport:
 def deciding_interval(report: ExperimentReport, arm: str) -> Interval:
     """Of an arm against the control, on the metric."""
     effect = report.arms[arm].measures[report.config.metric]
+    base = next(iter(report.arms.values())).measures[report.config.metric].rate or 0
+    if base < 0 and effect.difference:
+        return Interval(*(None if each is None else each / -base for each in astuple(effect.difference)))
     return effect.lift or effect.preference or Interval()
 
 
@@ -78,6 +84,8 @@ def _verdict(report: ExperimentReport) -> str:
     if not report.impressions:
         cause = "Requests lack a ranking that an arm names."
         return cause if report.missing_ranking else "No search with a user or a session has passed its click window."
+    if report.uncontested > 0.9 * report.impressions:
+        return "No winner yet: on nearly every page the arms agree, or the list of one is empty." + halted
     guess = (
         f" At the present lead, it needs about {report.needed.impressions:,} more searches." if report.needed else ""
     )

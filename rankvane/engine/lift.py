@@ -8,12 +8,15 @@ import numpy as np
 
 from rankvane.arrays import Floats, Ints
 from rankvane.contract.operator import Lift, LiftArm
+from rankvane.experiments.design import AB_CAP
 from rankvane.experiments.intervals import boundary, lift
 from rankvane.experiments.standings import LEAST_PEOPLE
 from rankvane.experiments.totals import Totals
 from rankvane.store.summary import Summary
 
 GROUPS = 128
+# A group that holds a robot counts for about twice a usual one.
+_GROUP_CAP = 2
 _COHORTS = 2 * GROUPS
 
 
@@ -37,7 +40,7 @@ def measure_lift(summary: Summary, epoch: int) -> Lift:
         return Lift(None, None, None, policy, holdout)
     sides = [Totals() for _ in range(2)]
     for side, rows in zip(sides, np.stack([searches, clicks], axis=2), strict=True):
-        side.revise(np.zeros_like(rows), rows, cap=rows.max())
+        side.revise(np.zeros_like(rows), rows, cap=_GROUP_CAP * float(np.median(rows[rows[:, 0] > 0, 0])) + AB_CAP)
     # The groups are fixed and their totals grow, so it is searches that measure how much has been seen.
     spans = boundary(2 * min(policy.searches, holdout.searches))
     new, base = (side.estimate(0, other.estimate(0).mean) for side, other in (sides, sides[::-1]))

@@ -85,4 +85,4 @@ class Rewarder:
         for index, outcome in zip(rewards, outcomes, strict=True):
             answers[index] = _CLOSED if outcome is Outcome.CLOSED else _ACCEPTED
             if outcome is Outcome.ACCEPTED:
-                self._on_accepted(surface.name.partition("/")[0], claims[index][0].type)
+                self._on_accepted(surface.owner, claims[index][0].type)

@@ -1,10 +1,12 @@
 """What the learner does for a surface's experiments between turns: the guardrail, a promotion, and clearing up."""
 
 import logging
+from contextlib import suppress
 
 from msgspec.structs import replace
 
 from rankvane.engine.experiment_reports import deciding_interval, report_experiment
+from rankvane.errors import Refusal
 from rankvane.store.books import read_books
 from rankvane.store.commit import Commit
 from rankvane.store.counters import searches_of
@@ -12,7 +14,7 @@ from rankvane.store.deployment import Deployment, change_surface
 from rankvane.store.experiment import Experiment
 from rankvane.store.ledger import Ledger
 from rankvane.store.link import Link, now_ms
-from rankvane.store.registry import change_experiment, read_experiment
+from rankvane.store.registry import change_experiment, is_on_record
 from rankvane.store.surface import Surface
 
 log = logging.getLogger(__name__)
@@ -26,7 +28,7 @@ def steward(ledger: Ledger, surface: Surface) -> int:
     commits = 0
     for experiment in surface.experiments:
         if experiment.stopped_ms:
-            commits += _adopt(ledger, experiment) or _retire(ledger, surface, experiment)
+            commits += _adopt(ledger, surface, experiment) or _retire(ledger, surface, experiment)
         elif experiment.settings.guardrail is not None:
             _guard(ledger.link, experiment, experiment.settings.guardrail)
     return commits
@@ -41,27 +43,31 @@ def _guard(link: Link, experiment: Experiment, tolerated: float) -> None:
     }
 
     def change(deployment: Deployment, present: Experiment | None) -> tuple[Surface, Experiment]:
-        halted = replace(present or experiment, halted=harmful | (present or experiment).halted)
+        if not present or present.started_ms != experiment.started_ms:
+            raise Refusal(409, "experiment_stopped", "it was deleted meanwhile")
+        halted = replace(present, halted=harmful | present.halted)
         if len(halted.live) == 1:
             halted.stopped_ms = halted.stopped_ms or now_ms(link)
         return deployment.surfaces[experiment.settings.surface], halted
 
     if harmful:
         log.warning("The guardrail of experiment %s stops %s", experiment.name, ", ".join(map(repr, harmful)))
-        change_experiment(link, experiment.name, change)
+        with suppress(Refusal):
+            change_experiment(link, experiment.name, change)
 
 
-def _adopt(ledger: Ledger, experiment: Experiment) -> bool:
+def _adopt(ledger: Ledger, surface: Surface, experiment: Experiment) -> bool:
     """Move a page of what the promoted arm has learned to the surface. A query keeps its better-known counters."""
     if not (experiment.promoted and experiment.lanes):
         return False
-    lane = Ledger(ledger.link, experiment.lanes[list(experiment.settings.arms).index(experiment.promoted)], "")
+    arm = surface.lane(experiment, list(experiment.settings.arms).index(experiment.promoted))
+    lane = Ledger(ledger.link, arm.name, "")
     books, cursor = read_books(ledger.link, experiment.settings.surface), lane.read_adoption_cursor()
     if cursor == 0:
         return False
     commit = Commit(ledger, books)
     if cursor is None:
-        commit.copy_models(lane.keys)
+        commit.copy_models(arm, surface)
     cursor, page = lane.scan_queries(cursor or 0)
     for (key, learned), own in zip(page.items(), ledger.read_queries(list(page)), strict=True):
         if searches_of(learned) > searches_of(own):
@@ -79,10 +85,8 @@ def _retire(ledger: Ledger, surface: Surface, experiment: Experiment) -> bool:
     lanes = {name: read_books(link, name) for name in experiment.lanes}
     if any(each.backlog().open or each.backlog().lag for each in lanes.values()):
         return False
-    commit, recorded = Commit(ledger, books), read_experiment(link, experiment.name)
-    commit.retire(
-        experiment.number, lanes, keep_results=bool(recorded and recorded.started_ms == experiment.started_ms)
-    )
+    commit = Commit(ledger, books)
+    commit.retire(experiment.number, lanes, keep_results=is_on_record(link, experiment))
     if not commit.apply():
         return False
     change_surface(link, surface.name, lambda latest: latest.without_experiment(experiment.number))

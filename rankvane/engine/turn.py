@@ -17,6 +17,7 @@ from rankvane.engine.settling import MAX_TRAINING_DECISIONS
 from rankvane.engine.study import study
 from rankvane.store.books import Books, read_books
 from rankvane.store.commit import Commit
+from rankvane.store.deployment import load_deployment
 from rankvane.store.events import read_events, read_history, read_orders
 from rankvane.store.ledger import Ledger, Logged
 from rankvane.store.news import read_stories
@@ -72,7 +73,7 @@ def take_turn(
     books = read_books(ledger.link, surface.name)
     commit = Commit(ledger, books)
     if ledger.keys.inherited and not books.turn:
-        commit.copy_models(ledger.keys.inherited)
+        commit.copy_models(load_deployment(ledger.link).surfaces[surface.owner], surface)
         commit.mark_read(0, books.now_ms)
         return commit.apply()
     entries, more_entries = _due_entries(ledger, books, surface)

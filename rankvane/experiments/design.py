@@ -13,7 +13,7 @@ Method = Literal["ab", "team_draft", "probabilistic"]
 
 ANY_CLICK, RECIPROCAL_RANK = "click:any", "click:reciprocal_rank"
 # The searches that one person can count for. In A/B, more of them mostly repeat how much that person clicks.
-_AB_CAP, _INTERLEAVING_CAP = 10, 100
+AB_CAP, _INTERLEAVING_CAP = 10, 100
 
 
 class Rewards(NamedTuple):
@@ -46,7 +46,7 @@ class Design(msgspec.Struct, frozen=True, dict=True):
 
     @property
     def cap(self) -> int:
-        return _AB_CAP if self.method == "ab" else _INTERLEAVING_CAP
+        return AB_CAP if self.method == "ab" else _INTERLEAVING_CAP
 
     def column(self, measure: str, pair: tuple[int, int] = (0, 1)) -> int:
         at = self.measures.index(measure)

@@ -1,6 +1,7 @@
 """Compare an experiment's arms."""
 
 from collections.abc import Sequence
+from math import lgamma, log
 from typing import NamedTuple
 
 from rankvane.experiments.design import Design
@@ -8,8 +9,9 @@ from rankvane.experiments.intervals import ALPHA, Estimate, Interval, around, bo
 from rankvane.experiments.totals import Totals
 
 LEAST_PEOPLE = 10
-# Chi-square at p = 0.001, by degrees of freedom from 1.
-UNEVEN_SPLIT = 10.828, 13.816, 16.266, 18.467, 20.515, 22.458, 24.322
+# An arm that has yet to have its rare large sale looks both poor and certain.
+LEAST_VALUES = 10
+_UNEVEN_ALPHA = 0.001
 
 
 class Standings(NamedTuple):
@@ -40,14 +42,14 @@ class Standings(NamedTuple):
 
     def interval(self, measure: str, arm: int, other: int) -> Interval:
         people, lead = self._people(arm, other), self.lead(measure, arm, other)
-        if min(people) < LEAST_PEOPLE or not lead.variance:
+        if not (self._enough(measure, arm, other) and lead.variance):
             return Interval(lead.mean if min(people) else None)
         return around(lead, boundary(sum(people), self.alpha))
 
     def lift(self, measure: str, arm: int, other: int) -> Interval:
         people = self._people(arm, other)
         found = lift(self.rate(measure, arm, other), self.rate(measure, other, arm), boundary(sum(people), self.alpha))
-        return found if min(people) >= LEAST_PEOPLE else Interval(found.value if min(people) else None)
+        return found if self._enough(measure, arm, other) else Interval(found.value if min(people) else None)
 
     def winner(self, measure: str) -> int | None:
         """The arm that beats every other."""
@@ -60,7 +62,7 @@ class Standings(NamedTuple):
         leader, growths = self._leader(measure), []
         for other in set(self.live) - {leader}:
             people, lead = self._people(leader, other), self.lead(measure, leader, other)
-            known = min(people) >= LEAST_PEOPLE and lead.mean > 0
+            known = self._enough(measure, leader, other) and lead.mean > 0
             if not (growth := known and growth_needed(lead, sum(people), self.alpha, spare)):
                 return None
             growths.append(growth)
@@ -71,14 +73,29 @@ class Standings(NamedTuple):
         people = [self.totals[arm].people for arm in self.live] if self.design.method == "ab" else []
         if len(people) < 2 or not sum(people):
             return False
-        even = sum(people) / len(people)
-        return sum((each - even) ** 2 for each in people) / even > UNEVEN_SPLIT[len(people) - 2]
+        # A Bayes factor against the even split, which by Ville's inequality holds at all looks together.
+        total, arms = sum(people), len(people)
+        odds = lgamma(arms) - lgamma(total + arms) + sum(lgamma(each + 1) for each in people) + total * log(arms)
+        return odds > -log(_UNEVEN_ALPHA)
 
     def _leader(self, measure: str) -> int:
         def worst_lead(arm: int) -> float:
             return min((self.lead(measure, arm, other).mean for other in self.live if other != arm), default=0)
 
         return max(self.live, key=worst_lead)
+
+    def _enough(self, measure: str, arm: int, other: int) -> bool:
+        kind, _, aspect = measure.partition(":")
+        if min(self._people(arm, other)) < LEAST_PEOPLE:
+            return False
+        if aspect != "value":
+            return True
+        column = self.design.column(kind, (min(arm, other), max(arm, other)))
+        if self.design.method == "ab":
+            return min(self.totals[each].total(column) for each in (arm, other)) >= LEAST_VALUES
+        # Wins and losses are plus and minus one, so their squares add up to about their number.
+        decided, lead = self.totals[0].squares(column), self.totals[0].total(column)
+        return (decided - abs(lead)) / 2 >= LEAST_VALUES
 
     def _people(self, arm: int, other: int) -> list[int]:
         return [self.totals[each].people for each in ((arm, other) if self.design.method == "ab" else (0,))]

@@ -26,6 +26,12 @@ class Totals(msgspec.Struct):
     def __add__(self, other: "Totals") -> "Totals":
         return Totals(self.people + other.people, self.searches + other.searches, self.sums + other.sums)
 
+    def total(self, column: int) -> float:
+        return float(self.sums[0, column + 1]) if self.people else 0
+
+    def squares(self, column: int) -> float:
+        return float(self.sums[1, column + 1]) if self.people else 0
+
     def estimate(self, column: int, least_spread: float = 0) -> Estimate:
         """`least_spread` is the residual of one imagined person, so that a few who agree are not a certainty."""
         if not self.people:

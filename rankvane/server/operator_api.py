@@ -36,7 +36,7 @@ def operator_api(config: WorkerConfig) -> Blueprint:
             surfaces = load_deployment(link).surfaces.values()
             return json_response(SurfaceList([report_surface(link, surface) for surface in surfaces]))
 
-    @api.get("/surfaces/<name>")
+    @api.get("/surfaces/<path:name>")
     def get_surface(name: str) -> Response:
         with connect() as link:
             return json_response(report_surface(link, find_surface(load_deployment(link), name)))

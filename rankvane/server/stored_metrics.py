@@ -13,6 +13,7 @@ from rankvane.event_detector.events import State
 from rankvane.store.books import read_books
 from rankvane.store.deployment import load_deployment
 from rankvane.store.link import Link, StoreUnavailable
+from rankvane.store.registry import is_on_record
 
 _TIMEOUT_S = 0.5
 
@@ -65,9 +66,9 @@ def _events(link: Link) -> Iterator[Metric]:
 
 
 def _experiments(link: Link) -> Iterator[Metric]:
-    """Those that run or are still settling. A name that has been used again shows its latest."""
-    latest = {each.name: each for surface in load_deployment(link).surfaces.values() for each in surface.experiments}
-    reports = [report_experiment(link, each) for each in latest.values()]
+    """Those that run or are still settling, and have not been deleted."""
+    settling = [each for surface in load_deployment(link).surfaces.values() for each in surface.experiments]
+    reports = [report_experiment(link, each) for each in settling if is_on_record(link, each)]
     for name, text, field in (
         ("running", "Whether it has not been stopped", lambda report: not report.stopped),
         ("missing_ranking", "Searches left out for lack of a ranking", lambda report: report.missing_ranking),

@@ -3,10 +3,12 @@
 from collections.abc import Mapping, Sequence
 from itertools import chain
 
+from msgspec.structs import replace
+
 from rankvane.arrays import Floats, Keys
 from rankvane.policies.counters.table import Table
 from rankvane.store import glm
-from rankvane.store.books import TRAFFIC, Books
+from rankvane.store.books import TRAFFIC, Books, read_books
 from rankvane.store.changes import Changes
 from rankvane.store.counters import pack_table
 from rankvane.store.events import pack_history
@@ -17,6 +19,7 @@ from rankvane.store.packing import pack_arrays
 from rankvane.store.records import CREDITED_FIELD, WEIGHTS_FIELD, Credited, EntryId, Receipts, encode
 from rankvane.store.results import Results
 from rankvane.store.summary import Summary
+from rankvane.store.surface import Surface
 
 # Lua's `unpack` fails near 8,000 values. The number is even, so pairs stay together.
 _CHUNK = 2000
@@ -103,11 +106,21 @@ class Commit:
         self._write("HSET", f"{self._keys.rewards}{entry}", CREDITED_FIELD, encode(credited))
         self._write("PEXPIREAT", f"{self._keys.rewards}{entry}", entry.ms + conversion_window_ms + _LATE_MARGIN_MS)
 
-    def copy_models(self, source: ShardKeys) -> None:
+    def copy_models(self, origin: Surface, surface: Surface) -> None:
         """What spans all queries, between a surface and one of its lanes."""
-        prior, glm_turn = self._ledger.link.one("HMGET", source.books, "prior", "glm_turn")
-        if prior:
-            self._write("HSET", self._keys.books, "prior", prior)
+        link, source = self._ledger.link, ShardKeys(origin.name)
+        books, glm_turn = read_books(link, origin.name), link.one("HGET", source.books, "glm_turn")
+        if books.stored_prior:
+            self._write("HSET", self._keys.books, "prior", books.stored_prior)
+        if (
+            books.allocation
+            and books.allocation.epoch == origin.lift_epoch
+            and origin.settings.policy == surface.settings.policy
+        ):
+            summary = replace(
+                self._books.summary(), portfolio=books.summary().portfolio, portfolio_epoch=surface.lift_epoch
+            )
+            self.store(Changes(allocation=replace(books.allocation, epoch=surface.lift_epoch)), summary)
         if glm_turn:
             self._write("COPY", source.glm, self._keys.glm, "REPLACE")
             self._write("HSET", self._keys.books, "glm_turn", self._books.turn)

@@ -37,7 +37,8 @@ class Experiment(msgspec.Struct, dict=True):
     @cached_property
     def rankings(self) -> set[str]:
         """Those that a request must have to take part."""
-        return {each.ranking for policy in self.policies for each in members_of(policy) if isinstance(each, Supplied)}
+        members = [each for arm in self.live for each in members_of(self.policies[arm])]
+        return {each.ranking for each in members if isinstance(each, Supplied)}
 
     @cached_property
     def lanes(self) -> list[str]:

@@ -26,6 +26,12 @@ def read_experiment(link: Link, name: str) -> Experiment | None:
     return _EXPERIMENT.decode(stored) if stored else None
 
 
+def is_on_record(link: Link, experiment: Experiment) -> bool:
+    """False once it has been deleted, even if its name has been used again."""
+    recorded = read_experiment(link, experiment.name)
+    return bool(recorded and recorded.started_ms == experiment.started_ms)
+
+
 def change_experiment(
     link: Link, name: str, change: Callable[[Deployment, Experiment | None], tuple[Surface, Experiment]]
 ) -> Experiment:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import msgspec
+from msgspec.structs import astuple
 
 from rankvane.experiments.totals import Totals
 from rankvane.store.experiment import Experiment
@@ -17,6 +18,8 @@ class Results(msgspec.Struct):
     missing_ranking: int = 0
     turned_away: int = 0
     """Searches by people for whom there was no room."""
+    uncontested: int = 0
+    """Interleaved pages on which no place earned credit."""
 
     @classmethod
     def blank(cls, experiment: Experiment) -> "Results":
@@ -24,7 +27,8 @@ class Results(msgspec.Struct):
 
     def __add__(self, other: "Results") -> "Results":
         totals = [ours + theirs for ours, theirs in zip(self.totals, other.totals, strict=True)]
-        return Results(totals, self.missing_ranking + other.missing_ranking, self.turned_away + other.turned_away)
+        counts = zip(astuple(self)[1:], astuple(other)[1:], strict=True)
+        return Results(totals, *(ours + theirs for ours, theirs in counts))
 
 
 def read_results(link: Link, experiment: Experiment, writers: Sequence[str] = ()) -> Results:

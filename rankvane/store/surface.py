@@ -61,18 +61,23 @@ class Surface(msgspec.Struct, dict=True, eq=False):
             raise Refusal(409, "experiment_running", message)
 
     @cached_property
+    def owner(self) -> str:
+        """Its own name, or a lane's surface's."""
+        return self.name.partition("/")[0]
+
+    @cached_property
     def running(self) -> Experiment | None:
         return next((each for each in self.experiments if not each.stopped_ms), None)
 
     @cached_property
     def family(self) -> list["Surface"]:
         """Itself, then its experiments' lanes. A lane is a surface with one arm for its policy."""
-        return [self] + [
-            Surface(lane, replace(self.settings, policy=policy), self.slots, 0, [experiment])
-            for experiment in self.experiments
-            for lane, policy in zip(experiment.lanes, experiment.policies, strict=False)
-            if "/" not in self.name
-        ]
+        lanes = [self.lane(each, arm) for each in self.experiments for arm in range(len(each.lanes))]
+        return [self, *lanes] if self.name == self.owner else [self]
+
+    def lane(self, experiment: Experiment, arm: int) -> "Surface":
+        settings = replace(self.settings, policy=experiment.policies[arm])
+        return Surface(experiment.lanes[arm], settings, self.slots, 0, [experiment])
 
     @cached_property
     def sources(self) -> set[Source]:
