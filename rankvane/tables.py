@@ -99,8 +99,11 @@ def read_column(
         return [cell and cell.casefold() for cell in cells]
     problem = f"is not a plain number, as most of {name!r} are"
     if not odd and separator != "," and with_comma.count(None) == with_point.count(None):
-        odd = [row for row, cell in enumerate(cells) if cell and "," in cell]
-        problem = "could have a decimal comma or a thousands comma"
+        # Files with semicolons come from where a point may group thousands.
+        marks = ",." if separator == ";" else ","
+        odd = [row for row, cell in enumerate(cells) if cell and any(mark in cell for mark in marks)]
+        mark = "comma" if odd and "," in (cells[odd[0]] or "") else "point"
+        problem = f"could have a decimal {mark} or a thousands {mark}"
     if odd:
         raise CommandError(f"{file}, line {lines[odd[0]][0]}: {cells[odd[0]]!r} {problem}. {fix}")
     return list(numbers)

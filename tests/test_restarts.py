@@ -86,10 +86,20 @@ def test_false_alarms_of_some_queries_spare_the_others():
     assert [state for _, state in shop.events()] == ["false_alarm"] * 2 + ["dismissed"] * 4
 
 
-def test_when_an_event_fades_the_old_counts_return():
+def test_an_announcement_of_a_shift_that_was_just_caught_restarts_nothing():
+    shop = Shop("signal")
+    shop.play(30, OLD)
+    shop.play(7, NEW, surging="chrome")
+    shop.offline.announce("chrome", shop.now_s)
+    shop.play(3, NEW)
+    assert shop.events() == [("signal", "confirmed")]
+
+
+@pytest.mark.parametrize("seconds", [4, 30])
+def test_when_an_event_fades_the_old_counts_return(seconds):
     shop = Shop("classifier")
     shop.play(60, OLD)
-    shop.play(30, NEW, surging="chrome")
+    shop.play(seconds, NEW, surging="chrome")
     assert shop.play(30, OLD)[1] > 0.8
     assert [each.returned for each in shop.offline.detector.casebook.events.values()] == [False, True]
 

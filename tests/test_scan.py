@@ -54,6 +54,7 @@ def test_numbers_can_be_times(tmp_path, cell):
         (SAVED["clean"] + "2027-02-01,-4\n", "line 5: '-4' is not a count"),
         (SAVED["clean"] + "2027-02-01T00:00Z,4\n", "time zone"),
         (table("{},{},1", "when,a,b\n"), "--value"),
+        ("2027-01-01;1.000\n2027-01-02;9.500\n", "decimal point or a thousands"),
         ("a,b\nc,d\n", "no rows"),
     ],
 )

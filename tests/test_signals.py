@@ -114,6 +114,18 @@ def test_news_needs_every_word_and_a_telling_one(site):
     assert site.alarms() == {"chrome": ["news"]}
 
 
+def test_other_stories_hide_no_news_and_steady_stories_are_none():
+    site = Site()
+    site.play(35, stories=lambda: ["paint dries"])
+    site.play(1, stories=lambda: ["chrome shines"] * 10 + ["something else"] * 100)
+    assert site.alarms() == {"chrome": ["news"]}
+
+
+def test_surges_do_not_hide_each_other(site):
+    site.play(1, USUAL | {"chrome": 160, "paint": 80, "chrome browser": 100})
+    assert site.alarms() == {"chrome": ["volume"], "paint": ["volume"]}
+
+
 def test_a_word_that_is_always_in_the_news_is_no_news():
     site = Site()
     site.signals.newsroom.add([Story(f"old {each}", 0, "paint" if each % 2 else "ink") for each in range(100)], 10**6)

@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 
 import typer
 
-from rankvane.cli.options import AsJson, DataDir, DayFirst, Plot, Port, SurfaceName, Url, check_plot
+from rankvane.cli.options import AsJson, DataDir, DayFirst, Port, SurfaceName, Url, check_plot
 from rankvane.cli.printing import print_json, print_table, progress
 from rankvane.errors import CommandError
 
@@ -18,14 +18,17 @@ def scan(
     file: Annotated[Path, typer.Argument(help="Rows of `timestamp,value`, each a count for one bucket of time.")],
     value: Annotated[str | None, typer.Option(help="The column of counts, if there are several.")] = None,
     day_first: DayFirst = None,
-    plot: Plot = Path("alarms.png"),
+    plot: Annotated[
+        Path | None, typer.Option(help="A .png, .svg or .pdf.", show_default="alarms.png, unless --json")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Run the live volume detector over a file. Needs no server."""
     from rankvane.simulation import scanning
     from rankvane.simulation.series import read_series
 
-    check_plot(plot)
+    if plot := plot or (None if as_json else Path("alarms.png")):
+        check_plot(plot)
     series = read_series(file, value, day_first)
     with progress("Scanning", len(series.times)) as advance:
         alarms = scanning.scan(series, advance)
@@ -34,7 +37,8 @@ def scan(
     else:
         rows = [(f"{each.time:%Y-%m-%d %H:%M:%S}", f"{each.value:,.10g}", f"{each.score:.2f}") for each in alarms]
         print_table(("time", "value", "score"), rows, "No alarm")
-    scanning.save_plot(series, alarms, f"{file.name}: {len(alarms)} alarms in {len(series.times):,} rows", plot)
+    if plot:
+        scanning.save_plot(series, alarms, f"{file.name}: {len(alarms)} alarms in {len(series.times):,} rows", plot)
 
 
 @app.command("list")

@@ -7,6 +7,7 @@ from rankvane.engine.click_test import ClickTest
 from rankvane.engine.phases import Phases
 from rankvane.event_detector.events import MEMORY_BUCKETS, Cause, Event, Label
 from rankvane.event_detector.verdict import SHORTEST_BUCKETS, has_returned, judge
+from rankvane.policies.counters.posterior import best_rate
 from rankvane.store.surface import Surface
 
 MAX_EVENTS = 1000
@@ -26,6 +27,15 @@ class Casebook:
 
     def testing(self) -> dict[int, Event]:
         return {event.key: event for event in self.events.values() if event.state == "testing"}
+
+    def may_fade(self, since_ms: int) -> dict[int, Event]:
+        """By query, its latest restart if that is recent, confirmed, and no return itself."""
+        latest = {event.key: event for event in self.events.values() if event.state != "dismissed"}
+        return {
+            key: event
+            for key, event in latest.items()
+            if event.state == "confirmed" and event.time_ms > since_ms and not event.returned
+        }
 
     def open(self, key: int, query: str, time_ms: int, cause: Cause, features: list[float]) -> Event:
         """It stands as dismissed unless it is restarted."""
@@ -89,6 +99,7 @@ class Casebook:
         event.state, self.changed[event.id] = "confirmed", event
         phases.confirm(event)
         fresh = phases.table([event.key])
+        event.best_rate = best_rate(phases.prior, fresh)
         for earlier in reversed(self._with_counters_aside(event.key)[:-1]):
             if has_returned(phases.prior, phases.table([event.key], earlier.salt), fresh):
                 phases.give_back(earlier)

@@ -16,7 +16,7 @@ from rankvane.policies.counters.prior import Prior
 from rankvane.store.counters import unpack_table
 from rankvane.store.packing import plain_size
 
-# Log odds that sound the alarm: as a rule, and while a signal that the classifier dismissed is up.
+# Log odds that sound the alarm: as a rule, and while a signal is up or an event may fade.
 ALARM, ALARM_WHEN_SUSPECTED = 6.0, 3.0
 # Charged for each expected click, so that a mark is not held back for ever by a trace of evidence.
 _DRIFT = 0.01
@@ -39,6 +39,7 @@ class ClickTest:
 
     def __init__(self, window_ms: int) -> None:
         self.marks: dict[int, Mark] = {}
+        self._first_seen_ms: dict[int, int] = {}
         self._surface_level = 1.0
         self._lateness_ms, self._clicks = window_ms / 2, 1
 
@@ -60,6 +61,9 @@ class ClickTest:
         read_queries: Callable[[Sequence[int]], Sequence[bytes | None]],
     ) -> dict[int, float]:
         """The evidence for a change in each of these queries for which there is any."""
+        # Counters that are younger than clicks are late lack most of theirs.
+        ripe_ms = counted_ms - _LATENESS_MARGIN * self._lateness_ms
+        keys = [key for key in keys if self._first_seen_ms.setdefault(key, counted_ms) <= ripe_ms]
         stored, size = dict[int, bytes](), 0
         for start in range(0, len(keys), _PAGE_QUERIES):
             if size < _MOST_BYTES:
@@ -70,14 +74,21 @@ class ClickTest:
         former = unpack_table([self.marks[key].counters for key in marked])
         seen = compare(prior, former, since(unpack_table([stored[key] for key in marked]), former))
         ages_ms = np.array([max(counted_ms - self.marks[key].time_ms, 1) for key in marked], float)
-        levels = _levels(_LATENESS_MARGIN * self._lateness_ms / ages_ms, self._level_of_others(seen))
-        evidence = seen.evidence(*levels) - _DRIFT * seen.by_query(seen.expected)
+        late = _LATENESS_MARGIN * self._lateness_ms / ages_ms
+        least, most = _levels(late, self._level_of_others(seen))
+        # Clicks on showings from before the mark are still coming in.
+        evidence = seen.evidence(least, most * (1 + late)) - _DRIFT * seen.by_query(seen.expected)
         suspects = {key: odds for key, odds in zip(marked, evidence.tolist(), strict=True) if odds > 0}
         self.marks.update({key: Mark(each, counted_ms) for key, each in stored.items() if key not in suspects})
         return suspects
 
+    def forget(self, key: int) -> None:
+        self.marks.pop(key, None)
+        self._first_seen_ms.pop(key, None)
+
     def keep_only(self, keys: Collection[int]) -> None:
         self.marks = {key: mark for key, mark in self.marks.items() if key in keys}
+        self._first_seen_ms = {key: time_ms for key, time_ms in self._first_seen_ms.items() if key in keys}
         if sum(len(mark.counters) for mark in self.marks.values()) > _MOST_BYTES:
             self.marks.clear()
 

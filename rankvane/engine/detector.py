@@ -1,7 +1,7 @@
 """The event detector of one surface: it follows the signals and the clicks, and decides when to restart a query."""
 
 from collections.abc import Iterable
-from itertools import groupby
+from itertools import groupby, islice
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from rankvane.event_detector.episodes import FEATURES
 from rankvane.event_detector.events import Announcement, Event, Order
 from rankvane.event_detector.news import Story
 from rankvane.event_detector.signals import Alarm, History, Signals
+from rankvane.policies.counters.posterior import best_rate
 from rankvane.store.changes import Changes
 from rankvane.store.summary import Summary
 from rankvane.store.surface import Surface
@@ -26,6 +27,7 @@ _AFTERMATH_BUCKETS = 60
 _SAME_SHIFT_BUCKETS = 10
 _CHECKPOINT_BUCKETS, _CHECKPOINT_MS = 5, 2000
 _VERDICTS_A_BUCKET = 4
+_FADING_BUCKETS, _FADED = 240, 0.45
 _NO_FEATURES = [0.0] * len(FEATURES)
 
 
@@ -47,10 +49,14 @@ class Detector:
             self._obey(order, surface, phases, lesson.until_ms + surface.count_delay_ms)
         if surface.detects_events:
             self._follow(lesson, surface.bucket_ms)
+        elif self.signals.history.watchlist.age:
+            self.signals = Signals(History(surface.bucket_ms))
+            changes.history = self.signals.history
         # Exploring costs clicks, so a verdict does not wait for the end of a bucket.
         if self._counted_ms - self._judged_ms >= surface.bucket_ms / _VERDICTS_A_BUCKET:
             self._judged_ms = self._counted_ms
-            for event in casebook.testing().values():
+            # The oldest, since announcements have no limit.
+            for event in islice(casebook.testing().values(), 2 * MAX_TESTING):
                 casebook.conclude(event, phases, self._click_test, surface, self._counted_ms)
         if bucket != self._reviewed:
             self._reviewed = bucket
@@ -59,7 +65,7 @@ class Detector:
             self._test_clicks(phases, lesson)
             self.signals.alarms.clear()
             casebook.tidy(phases, lesson.until_ms, surface.bucket_ms)
-            changes.history = self._checkpoint(surface.bucket_ms)
+            changes.history = changes.history or self._checkpoint(surface.bucket_ms)
         self._counted_ms = lesson.until_ms
         self._drop_stale_marks(phases)
         for event in filter(None, casebook.changed.values()):
@@ -69,7 +75,7 @@ class Detector:
 
     def _drop_stale_marks(self, phases: Phases) -> None:
         for key in phases.rewritten:
-            self._click_test.marks.pop(key, None)
+            self._click_test.forget(key)
 
     def _note_lateness(self, lesson: Lesson) -> None:
         decided_ms = lesson.rewards["ms"][lesson.rewards["slot"] == 0].astype(float)
@@ -81,10 +87,12 @@ class Detector:
             if event := casebook.events.get(order.id):
                 casebook.label(event, order.label, phases, now_ms)
             return
-        if testing := casebook.testing().get(order.key):
-            if order.time_ms - testing.time_ms < _SAME_SHIFT_BUCKETS * surface.bucket_ms:
+        for latest in [each for each in casebook.of_query(order.key) if each.aside][-1:]:
+            if order.time_ms - latest.time_ms < _SAME_SHIFT_BUCKETS * surface.bucket_ms:
+                latest.announced, casebook.changed[latest.id] = True, latest
                 return
-            casebook.conclude(testing, phases, self._click_test, surface, self._counted_ms, at_once=True)
+            if latest.state == "testing":
+                casebook.conclude(latest, phases, self._click_test, surface, self._counted_ms, at_once=True)
         event = casebook.open(order.key, order.query, order.time_ms, "operator", _NO_FEATURES)
         casebook.restart(event, phases, order.time_ms)
 
@@ -142,9 +150,15 @@ class Detector:
         keys = [key for key in queries if key in signals.searched and key not in testing]
         signals.searched.clear()
         room = MAX_TESTING - len(testing)
-        for key, evidence in test.run(phases.prior, keys, lesson.after_ms, phases.read_queries).items():
+        fading = casebook.may_fade(lesson.until_ms - _FADING_BUCKETS * signals.history.bucket_ms)
+        suspects = test.run(phases.prior, keys, lesson.after_ms, phases.read_queries)
+        for key in fading.keys() & test.marks.keys() & set(keys):
+            # A brief event leaves too few clicks for the test to see their end.
+            if best_rate(phases.prior, phases.table([key])) < _FADED * fading[key].best_rate:
+                suspects[key] = max(suspects.get(key, 0), ALARM)
+        for key, evidence in suspects.items():
             alarm = signals.alarms.get(key)
-            if room > 0 and evidence >= (ALARM_WHEN_SUSPECTED if alarm else ALARM):
+            if room > 0 and evidence >= (ALARM_WHEN_SUSPECTED if alarm or key in fading else ALARM):
                 features = alarm.features if alarm else _NO_FEATURES
                 event = casebook.open(key, queries[key], lesson.until_ms, "clicks", features)
                 event.head_start, event.episode, room = evidence, alarm.began if alarm else 0, room - 1

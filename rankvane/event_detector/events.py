@@ -31,6 +31,9 @@ class Event(msgspec.Struct):
     evidence: float | None = None
     """For a change, as log odds, at the verdict."""
     conclusive: bool = False
+    best_rate: float = 0
+    """Of the fresh counters, when it was confirmed."""
+    announced: bool = False
     returned: bool = False
     """Whether the query went back to the meaning that it had before an earlier event."""
     label: Label | None = None

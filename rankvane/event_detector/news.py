@@ -18,8 +18,9 @@ _MOST_RECENT_STORIES = 2000
 _KEPT = 0.5 ** (1 / 1440)
 _LEAST_RISE = 3
 _SIGMAS = 3.5
-# Until there is history, any word is expected in one story of twenty.
-_IMAGINED_MENTIONS, _IMAGINED_STORIES = 5, 100
+# Until there is history, any word is expected in one story of a hundred.
+_IMAGINED_MENTIONS, _IMAGINED_STORIES = 1, 100
+_FRESH_BUCKETS = 2
 
 
 class Story(NamedTuple):
@@ -65,16 +66,22 @@ class Newsroom:
         background.stories *= kept
         background.buckets = background.buckets * kept + (1 - kept) / (1 - _KEPT)
         self._expire(bucket)
-        now, before, nowhere = np.zeros(len(queries)), np.zeros(len(queries)), set[str]()
+        (now, before, steady), nowhere = np.zeros((3, len(queries))), set[str]()
+        # Until the background has filled, the earlier of the recent stories stand in for it.
+        young = background.buckets < 2 * RECENT_BUCKETS
+        standing = {story.id for story, _ in self._recent if young and story.bucket <= bucket - _FRESH_BUCKETS}
         for row, query in enumerate(queries if self._recent else ()):
             telling = telling_words(query)
             if telling and telling <= self._mentioned_in.keys():
                 words = words_of(query)
-                now[row] = len(set.intersection(*(self._mentioned_in.get(word, nowhere) for word in words)))
+                stories = set.intersection(*(self._mentioned_in.get(word, nowhere) for word in words))
+                now[row], steady[row] = len(stories), len(stories & standing)
                 before[row] = background.mentions.at_most(text_keys(words)).min()
         by_time = before * RECENT_BUCKETS / max(background.buckets - RECENT_BUCKETS, RECENT_BUCKETS)
         odds = (before + _IMAGINED_MENTIONS) / (np.maximum(background.stories - before, 0) + _IMAGINED_STORIES)
-        return rise(now, np.maximum(by_time, odds * (len(self._recent) - now)) + 0.05, _LEAST_RISE, _SIGMAS)
+        return rise(
+            now, np.max([by_time, odds * (len(self._recent) - now), steady], axis=0) + 0.05, _LEAST_RISE, _SIGMAS
+        )
 
     def _expire(self, bucket: int) -> None:
         recent = self._recent

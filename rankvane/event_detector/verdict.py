@@ -58,6 +58,7 @@ def judge(
     phase, less a click window.
     """
     seen, best = compare(prior, former, fresh), best_rate(prior, former)
+    cause = "operator" if event.announced else event.cause
     candidates = fresh.queries["widest"].clip(*_CANDIDATES_TRIED)[0]
     explored = float(seen.exposure.sum() * best / (_LOOKS * candidates))
     lenient, strict = float(seen.evidence(*levels)[0]), float(seen.evidence()[0])
@@ -75,11 +76,9 @@ def judge(
         return Verdict(False, lenient, True)
     unclicked = not (seen.clicks.any() or former.documents["clicks"].any())
     if unclicked and buckets >= _LONGEST_IDLE_BUCKETS:
-        return Verdict(event.cause == "operator", lenient, bool(seen.exposure.sum() >= _UNCLICKED_LOOKS))
+        return Verdict(cause == "operator", lenient, bool(seen.exposure.sum() >= _UNCLICKED_LOOKS))
     if buckets >= (LONGEST_BUCKETS if len(seen.exposure) else _LONGEST_IDLE_BUCKETS):
-        return Verdict(
-            lenient + _TRUST[event.cause] > 0, lenient, bool(lenient >= _SURE or unchanged >= _UNCHANGED_AT_LAST)
-        )
+        return Verdict(lenient + _TRUST[cause] > 0, lenient, bool(lenient >= _SURE or unchanged >= _UNCHANGED_AT_LAST))
     return None
 
 

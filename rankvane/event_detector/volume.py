@@ -30,6 +30,7 @@ _SPIKE_KEPT = 0.5 ** (1 / 2500)
 # One spike in a short life is no habit.
 _HABIT_BUCKETS = 250
 _LEVEL_BUCKETS = 30
+_STALE_BUCKETS = 1000
 
 
 def score_volume(rows: Records, counts: Floats, tide: Floats | float, time_ms: int, elapsed: int) -> Floats:
@@ -40,6 +41,8 @@ def score_volume(rows: Records, counts: Floats, tide: Floats | float, time_ms: i
     hour = time_ms // HOUR_MS
     for passed in range(max(int(rows["hour"].max(initial=0)), hour - _DAYS * _HOURS) + 1, hour + 1):
         rows["peaks"][:, passed // _HOURS % _DAYS, passed % _HOURS] = 0
+    if elapsed > _STALE_BUCKETS:
+        rows["age"] = 0
     age, level = rows["age"] + 1, rows["level"].astype(float)
     warm, spike = age > WARM_UP_BUCKETS, _ABOVE_SPIKE * rows["spike"] * (age > _HABIT_BUCKETS)
     expected = np.maximum(level * tide, _daily_peak(rows, hour) * _ABOVE_DAILY_PEAK / _LEAST_RISE) + 1e-3

@@ -94,10 +94,15 @@ class Watchlist(msgspec.Struct):
         self.rows, self.queries, self.rising = rows[kept], [queries[at] for at in kept.tolist()], {}
 
     def _tide(self) -> Floats:
-        """A median over groups of queries where there are enough, so that one surge does not hide another."""
+        """A median, over groups of queries or else over queries, so that one surge does not hide another."""
         solid = self.group_levels >= _SOLID_LEVEL
         if solid.sum() >= _SOLID_GROUPS:
             return np.maximum(np.median(self.group_counts[solid] / self.group_levels[solid], keepdims=True), 1)
+        usual = self.rows["volume"]["level"]
+        known = (usual >= _SOLID_LEVEL) & (self.rows["volume"]["age"] >= WARM_UP_BUCKETS)
+        if known.sum() > 1:
+            ratios: Floats = np.sort(self.rows["counts"][known, SEARCHES] / usual[known])
+            return ratios[len(ratios) // 2 - 1 :][:1].clip(min=1)
         others = self.group_counts.sum() - self.rows["counts"][:, SEARCHES]
         usual = np.maximum(self.group_levels.sum() - self.rows["volume"]["level"], 0)
         tide: Floats = np.maximum((others + 1) / (usual + 1), 1)
