@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable
 from pathlib import Path
 
-from loadtest import context, drills, learning, memory, shifts, speed, tweets, verdicts
+from loadtest import context, drills, learning, memory, ranking, shifts, speed, tweets, verdicts
 from loadtest.results import Result, show
 
 
@@ -21,6 +21,10 @@ def main() -> None:
         "null": lambda rounds: verdicts.false_winners(arguments.data),
         "power": lambda rounds: verdicts.searches_needed(arguments.data),
         "experiment": speed.experiment_cost,
+        "published": lambda rounds: ranking.against_published(rounds, arguments.data),
+        "ridge": lambda rounds: ranking.against_pdgd(rounds, arguments.data),
+        "late": lambda rounds: ranking.late_feedback(rounds, arguments.data),
+        "rankers": speed.ranker_cost,
         "drills": drills.run,
         "memory": memory.run,
     }

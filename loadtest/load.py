@@ -62,6 +62,19 @@ def featured_searches(count: int = 5000) -> list[bytes]:
     return bodies
 
 
+def ranker_searches(count: int = 500) -> list[bytes]:
+    """50 candidates with 46 features each, written to six places as in LETOR."""
+    rng, bodies = np.random.default_rng(0), []
+    for query in zipf_draws(10_000, count, rng).tolist():
+        plain: Any = search(query, 50)
+        plain["candidates"] = [
+            {"id": name, "features": {f"f{at}": number for at, number in enumerate(row)}}
+            for name, row in zip(plain["candidates"], rng.random((50, 46)).round(6).tolist(), strict=True)
+        ]
+        bodies.append(msgspec.json.encode(plain))
+    return bodies
+
+
 def offer(url: str, bodies: Sequence[bytes], seconds: int, connections: int = 64, rate: float = 0) -> Load:
     """`rate` counts searches and clicks together. Zero sends as fast as the answers come."""
     if not shutil.which("wrk"):

@@ -37,3 +37,9 @@ def vowpal_wabbit_asgi() -> Iterator[str]:
     options = "--worker-class", "asgi", "--asgi-lifespan", "off", "--http-parser", "fast", "--keep-alive", "75"
     with _gunicorn("vowpal:asgi", *options) as url:
         yield url
+
+
+@contextmanager
+def decoding_only() -> Iterator[str]:
+    with _gunicorn("decoding:app", "--worker-class", "rankvane.server.worker.Worker") as url:
+        yield url

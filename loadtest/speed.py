@@ -10,9 +10,9 @@ from functools import partial
 from statistics import median
 from typing import Any
 
-from loadtest.load import Load, featured_searches, offer, zipf_searches
+from loadtest.load import Load, featured_searches, offer, ranker_searches, zipf_searches
 from loadtest.results import Result
-from loadtest.rivals import textbook_view, vowpal_wabbit, vowpal_wabbit_asgi
+from loadtest.rivals import decoding_only, textbook_view, vowpal_wabbit, vowpal_wabbit_asgi
 from loadtest.servers import Server
 
 WINDOW_S = 5
@@ -148,3 +148,16 @@ def experiment_cost(rounds: int) -> list[Result]:
         ratio = rate[name] / rate["no experiment"]
         results.append(Result(f"{name} against none", f"{ratio:.2f}x", "at least 0.7x", ratio >= 0.7))
     return results + keeping_up(statuses, [load for name in experiments for load in loads[name]])
+
+
+def ranker_cost(rounds: int) -> list[Result]:
+    statuses: list[Any] = []
+    names = "ridge", "pdgd", "dbgd"
+    starters: dict[str, Starter] = {"decoding only": decoding_only}
+    starters |= {name: partial(watched_rankvane, statuses, policy={"name": name}) for name in names}
+    loads = alternate(starters, rounds, ranker_searches())
+    rate, results = rates(loads)
+    for name in names:
+        ratio = rate[name] / rate["decoding only"]
+        results.append(Result(f"{name} against decoding only", f"{ratio:.2f}x", "at least 0.5x", ratio >= 0.5))
+    return results + keeping_up(statuses, [load for name in names for load in loads[name]])

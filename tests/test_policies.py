@@ -10,18 +10,19 @@ from scipy import stats
 from rankvane.arrays import text_keys
 from rankvane.contract.messages import SelectRequest
 from rankvane.contract.settings import Settings
-from rankvane.policies.draws import Draws, gamma_quantile
+from rankvane.draws import Draws, gamma_quantile
 from rankvane.policies.portfolio import AnyPolicy
 from rankvane.policies.registry import POLICY_NAMES
 from rankvane.simulation.offline import Offline
 
 LEARNERS = ["thompson", "ucb", "epsilon_greedy", "exp3", "thompson:glm", "ucb:glm", "epsilon_greedy:glm"]
+RANKERS = ["dbgd", "mgd", "cps", "pdgd", "ridge"]
 EVERY_POLICY = sorted({*POLICY_NAMES, *LEARNERS})
 
 
 def offline(name, settings=None, **options):
     """Whatever was decided has been counted and settled by the next `select`."""
-    options |= {"ranking": "new"} if name == "supplied" else {}
+    options |= {"supplied": {"ranking": "new"}, "linear": {"weights": {"x": 1}}}.get(name, {})
     policy = msgspec.convert(dict(zip(("name", "model"), name.split(":"), strict=False)) | options, AnyPolicy)
     return Offline(Settings(policy, **{"count_delay_s": 0, "click_window_s": 0, "holdout": 0, **(settings or {})}))
 
@@ -43,7 +44,8 @@ def test_the_best_known_order_of_a_new_query_is_the_callers(name):
     assert offline(name).select([SelectRequest(list(range(1000)), k=1000)], 0, explore=False) == [list(range(1000))]
 
 
-@pytest.mark.parametrize("name", EVERY_POLICY)
+# Rankers explore only once they have had a click on a result with features.
+@pytest.mark.parametrize("name", sorted(set(EVERY_POLICY) - set(RANKERS)))
 def test_randomised_says_whether_orders_vary(name):
     surface = offline(name)
     assert (len(set(map(tuple, orders(surface, 300, 20)))) > 1) == surface.surface.settings.policy.randomised

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rankvane.arrays import Flags, Floats, Ints
-from rankvane.policies.draws import gamma_quantile
+from rankvane.draws import gamma_quantile
 from rankvane.policies.horizon import boldness
 from rankvane.simulation.world import World
 

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from rankvane import __version__
-from rankvane.cli import apply, events, experiment, run, simulate, status
+from rankvane.cli import apply, events, experiment, run, simulate, status, weights
 from rankvane.errors import CommandError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -13,6 +13,7 @@ for command in run.serve, run.learner, apply.apply, status.status, simulate.simu
     app.command()(command)
 app.add_typer(events.app, name="events")
 app.add_typer(experiment.app, name="experiment")
+app.add_typer(weights.app, name="weights")
 
 
 def _show_version(asked: bool) -> None:

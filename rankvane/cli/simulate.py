@@ -13,19 +13,21 @@ _POLICIES = {
     "plain": ("incoming", "epsilon_greedy", "ucb", "thompson"),
     "context": ("incoming", "thompson", "thompson:glm"),
     "shifting": ("thompson",),
+    "judged": ("dbgd", "mgd", "pdgd", "ridge"),
     "table": ("thompson", "epsilon_greedy:glm", "ucb:glm", "thompson:glm"),
 }
 _MODES = "off", "signal", "classifier", "oracle"
 
 
 def simulate(
-    data: Annotated[Path | None, typer.Argument(help="A labelled CSV, to play with one candidate a class.")] = None,
+    data: Annotated[Path | None, typer.Argument(help="A labelled CSV, or a LETOR file or folder.")] = None,
     policy: Annotated[
         list[str] | None, typer.Option(help="NAME, NAME:MODEL or a policy's JSON. Repeat it to compare.")
     ] = None,
     segment_by: Annotated[list[str] | None, typer.Option(help="A column, or `audience` in the context world.")] = None,
     searches: Annotated[
-        int | None, typer.Option(min=1, max=10_000_000, show_default="60,000; shifting 200,000; of a CSV 8,000")
+        int | None,
+        typer.Option(min=1, max=10_000_000, show_default="60,000; shifting 200,000; CSV 8,000; LETOR 10,000"),
     ] = None,
     world: Annotated[
         Literal["plain", "context", "shifting"],
@@ -35,7 +37,10 @@ def simulate(
     click_rate: Annotated[
         float | None, typer.Option(min=0.001, max=0.9, help="Of a query's best result.", show_default="0.3")
     ] = None,
-    user: Annotated[Literal["position", "cascade"], typer.Option(help="How users read the page.")] = "position",
+    user: Annotated[
+        Literal["position", "cascade", "perfect", "navigational", "informational"] | None,
+        typer.Option(help="The last three are for LETOR.", show_default="position; LETOR navigational"),
+    ] = None,
     ranking: Annotated[Literal["good", "poor"], typer.Option(help="The caller's own order.")] = "good",
     queries: Annotated[int | None, typer.Option(min=1, max=100_000, show_default="500; shifting 30")] = None,
     candidates: Annotated[int, typer.Option(min=2, max=1000)] = 20,
@@ -43,25 +48,43 @@ def simulate(
     label: Annotated[str | None, typer.Option(help="The CSV's label: a name or a number.", show_default="last")] = None,
     drop: Annotated[list[str] | None, typer.Option(help="A column of the CSV to leave out.")] = None,
     header: Annotated[bool | None, typer.Option(help="Whether the CSV has one.", show_default="detected")] = None,
+    test: Annotated[Path | None, typer.Option(help="LETOR test queries.", show_default="a fifth is held back")] = None,
+    delay: Annotated[int, typer.Option(min=0, help="For LETOR: how many impressions late feedback is.")] = 0,
+    stop_after_click: Annotated[bool, typer.Option(help="For LETOR: users stop only after a click.")] = False,
+    raw: Annotated[bool, typer.Option(help="For LETOR: do not scale features within each query.")] = False,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     plot: Plot = Path("simulation.png"),
     as_json: AsJson = False,
 ) -> None:
-    """Play simulated users, or a labelled table, against the real deciding and learning code. Needs no server."""
+    """Play simulated users, a labelled table or judged queries against the server's own code. Needs no server."""
     from rich.console import Console
 
+    from rankvane.cli.simulate_judged import simulate_judged
     from rankvane.simulation import report, scenarios
+    from rankvane.simulation.judged_play import GRADED_USERS, Protocol
     from rankvane.simulation.labelled import read_labelled
+    from rankvane.simulation.letor import is_letor
+    from rankvane.simulation.users import USERS
 
     check_plot(plot)
-    policies = {text: parse_policy(text, "--policy") for text in policy or _POLICIES["table" if data else world]}
+    kind = world if not data else "judged" if is_letor(data) else "table"
+    policies = {text: parse_policy(text, "--policy") for text in policy or _POLICIES[kind]}
+    users = GRADED_USERS if kind == "judged" else USERS
+    reader = user or ("navigational" if kind == "judged" else "position")
+    if reader not in users:
+        raise CommandError(f"--user {reader}: here it is one of {', '.join(users)}.")
+    if data and kind == "judged":
+        protocol = Protocol(GRADED_USERS[reader], searches or 10_000, delay, stop_after_click, not raw)
+        return simulate_judged(data, test, policies, protocol, seed, plot, as_json)
+    if test or delay or stop_after_click or raw:
+        raise CommandError("--test, --delay, --stop-after-click and --raw belong to LETOR files.")
     fields, shifting = list(dict.fromkeys(segment_by or [])), world == "shifting" and not data
     if (events or click_rate) and not shifting:
         raise CommandError("--events and --click-rate belong to --world shifting.")
     if unknown := set(events or ()) - set(_MODES):
         raise CommandError(f"--events {unknown.pop()}: the modes are {', '.join(_MODES)}.")
     size = (searches or 200_000, queries or 30) if shifting else (searches or 60_000, queries or 500)
-    traffic = scenarios.Traffic(*size, candidates, shown, ranking, user, seed)
+    traffic = scenarios.Traffic(*size, candidates, shown, ranking, reader, seed)
     if data:
         table = read_labelled(data, label, drop or [], header)
         scenario = scenarios.table_scenario(table, policies, searches or 8000, fields, seed)

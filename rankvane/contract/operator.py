@@ -41,6 +41,7 @@ class SurfaceReport(Struct, omit_defaults=True):
     queries: int
     discounted: float
     segments: int
+    weights: dict[str, float] | None = None
     experiment: str | None = None
     portfolio: dict[str, ArmReport] | None = None
 

@@ -5,15 +5,18 @@ from itertools import chain
 
 import numpy as np
 
-from rankvane.arrays import Floats, Ints, Keys, Records, within_runs
+from rankvane.arrays import Flags, Floats, Ints, Keys, Records, within_runs
 from rankvane.contract.page import Page
+from rankvane.draws import Draws
 from rankvane.engine.beliefs import BELIEF, document_keys
 from rankvane.engine.cache import BeliefCache
 from rankvane.policies.base import Contest, Policy
-from rankvane.policies.draws import Draws
 from rankvane.policies.exp3 import PRIOR_POWER
 from rankvane.policies.glm.model import Inputs
 from rankvane.policies.glm.vocabulary import Row
+from rankvane.policies.rankers.base import Ranker
+from rankvane.policies.rankers.play import Board
+from rankvane.policies.rankers.table import tabulate
 from rankvane.policies.supplied import Supplied
 from rankvane.store.records import Decision
 
@@ -26,6 +29,8 @@ def gather(policy: Policy, decisions: Sequence[Decision], pages: Sequence[Page],
     source, sizes = policy.source, [decision.size for decision in decisions]
     shape = len(decisions), max(sizes)
     worth = _values(decisions, shape)
+    if isinstance(policy, Ranker):
+        return _played(policy, decisions, pages, cache)
     if source == "glm":
         inputs = glm_inputs(decisions, pages, cache)
         documents, (location, spread) = inputs.documents, cache.published.glm.predict(inputs)
@@ -45,6 +50,36 @@ def gather(policy: Policy, decisions: Sequence[Decision], pages: Sequence[Page],
             location, worth = PRIOR_POWER * np.log(expected) + grid["gain"], None
     draws = Draws(np.array([decision.seed for decision in decisions], np.uint64)[:, None], documents)
     return Contest(source, location, spread, worth, np.array(experience, np.float32)[:, None], sizes, draws)
+
+
+def free_places(decisions: Sequence[Decision], width: int) -> tuple[Flags, list[int]]:
+    """The candidates that are real and not pinned, and how many of them each page may need."""
+    free = np.arange(width) < np.array([decision.size for decision in decisions])[:, None]
+    places = [decision.shown_count for decision in decisions]
+    for row, decision in enumerate(decisions):
+        if decision.pins:
+            free[row, list(decision.pins)] = False
+            places[row] = min(places[row], decision.size - len(decision.pins))
+    return free, places
+
+
+def _played(ranker: Ranker, decisions: Sequence[Decision], pages: Sequence[Page], cache: BeliefCache) -> Contest:
+    documents, sizes = document_keys([decision.listing for decision in decisions])
+    model, width = cache.published.rankers.get(ranker.key) or ranker.start(), documents.shape[1]
+    draws = Draws(np.array([decision.seed for decision in decisions], np.uint64)[:, None], documents)
+    table = tabulate([page.features for page in pages], width, [*model.unseen, *model.names])
+    played = ranker.play(Board(model, table, *free_places(decisions, width), draws))
+    nothing = np.zeros(documents.shape, np.float32)
+    return Contest(
+        "features",
+        played.best.clip(-3e38, 3e38).astype(np.float32),
+        nothing,
+        None,
+        np.zeros((len(sizes), 1), np.float32),
+        sizes,
+        draws,
+        played,
+    )
 
 
 def glm_inputs(decisions: Sequence[Decision], pages: Sequence[Page], cache: BeliefCache) -> Inputs:

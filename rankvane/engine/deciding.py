@@ -8,6 +8,7 @@ from random import Random
 from typing import NamedTuple, TypeVar
 
 import numpy as np
+from msgspec.structs import replace
 
 from rankvane.arrays import Floats, Ints
 from rankvane.contract.page import Page, place_pins
@@ -18,7 +19,9 @@ from rankvane.engine.lift import cohort_of
 from rankvane.engine.segments import segment_of
 from rankvane.policies.base import Contest
 from rankvane.policies.portfolio import AnyPolicy, Portfolio
+from rankvane.policies.rankers.play import Play
 from rankvane.policies.registry import SinglePolicy
+from rankvane.store.rankers import pack_plays
 from rankvane.store.records import Arm, Decision, Entry, Showing, Tickets, Trial, encode, pack_features
 from rankvane.store.surface import Surface
 
@@ -34,6 +37,7 @@ class Decided(NamedTuple):
     """For each decision, the indexes of the candidates to show."""
     contest: Contest
     trial: Trial | None
+    plays: list[Play]
 
 
 def open_decision(page: Page, surface: Surface, keyring: Keyring, nonces: Random) -> Decision:
@@ -84,8 +88,14 @@ def decide(
         own, own_pages = pick(decisions, rows), pick(pages, rows)
         contest = gather(member, own, own_pages, cache)
         orders = arrange(own, member.scores(contest) if explore else member.best_scores(contest))
-        decided.append((rows, Decided(member, arm, own_pages, own, orders, contest, trial)))
+        decided.append(
+            (rows, Decided(member, arm, own_pages, own, orders, contest, trial, plays_of(contest, range(len(own)))))
+        )
     return decided
+
+
+def plays_of(contest: Contest, rows: Sequence[int]) -> list[Play]:
+    return [replace(contest.played.play, rows=list(rows))] if contest.played else []
 
 
 def pick(items: list[T], rows: Sequence[int]) -> list[T]:
@@ -124,7 +134,7 @@ def arrange(decisions: Sequence[Decision], scores: Floats) -> list[list[int]]:
     return orders
 
 
-def log_records(decided: Decided) -> tuple[Entry, Tickets]:
+def log_records(decided: Decided, surface: Surface) -> tuple[Entry, Tickets]:
     decisions, documents, contest = decided.decisions, decided.contest.draws.documents, decided.contest
     shown_counts = [decision.shown_count for decision in decisions]
     shown: Ints = np.fromiter(chain.from_iterable(decided.orders), np.uint16)
@@ -138,8 +148,11 @@ def log_records(decided: Decided) -> tuple[Entry, Tickets]:
         b"" if contest.worth is None else contest.worth[real].tobytes(),
         contest.experience.tobytes(),
         decided.arm,
-        pack_features([page.features for page in decided.pages]),
+        b""
+        if decided.plays and "glm" not in surface.sources
+        else pack_features([page.features for page in decided.pages]),
         decided.trial,
+        pack_plays(decided.plays),
     )
     tickets = Tickets(
         [decision.listing[0] for decision in decisions],

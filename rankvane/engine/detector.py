@@ -11,7 +11,7 @@ from rankvane.engine.lesson import Lesson
 from rankvane.engine.phases import Phases
 from rankvane.event_detector.classifier import Classifier
 from rankvane.event_detector.episodes import FEATURES
-from rankvane.event_detector.events import Announcement, Event, Order
+from rankvane.event_detector.events import Announcement, Event, Labelling
 from rankvane.event_detector.news import Story
 from rankvane.event_detector.signals import Alarm, History, Signals
 from rankvane.policies.counters.posterior import best_rate
@@ -46,7 +46,8 @@ class Detector:
         casebook, bucket = self.casebook, lesson.until_ms // surface.bucket_ms
         self._note_lateness(lesson)
         for order in lesson.orders:
-            self._obey(order, surface, phases, lesson.until_ms + surface.count_delay_ms)
+            if isinstance(order, Announcement | Labelling):
+                self._obey(order, surface, phases, lesson.until_ms + surface.count_delay_ms)
         if surface.detects_events:
             self._follow(lesson, surface.bucket_ms)
         elif self.signals.history.watchlist.age:
@@ -81,7 +82,7 @@ class Detector:
         decided_ms = lesson.rewards["ms"][lesson.rewards["slot"] == 0].astype(float)
         self._click_test.note_lateness(np.where(decided_ms < lesson.after_ms, lesson.until_ms - decided_ms, 0))
 
-    def _obey(self, order: Order, surface: Surface, phases: Phases, now_ms: int) -> None:
+    def _obey(self, order: Announcement | Labelling, surface: Surface, phases: Phases, now_ms: int) -> None:
         casebook = self.casebook
         if not isinstance(order, Announcement):
             if event := casebook.events.get(order.id):

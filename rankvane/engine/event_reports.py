@@ -9,13 +9,12 @@ from rankvane.errors import Refusal
 from rankvane.event_detector.classifier import Classifier
 from rankvane.event_detector.episodes import FEATURES
 from rankvane.event_detector.events import Announcement, Labelling
-from rankvane.store.books import Books, read_books
 from rankvane.store.deployment import load_deployment
-from rankvane.store.events import leave_order, read_events
-from rankvane.store.link import Link
+from rankvane.store.events import read_events
+from rankvane.store.link import Link, now_ms
+from rankvane.store.orders import leave_order
 
 REVIEW_LENGTH = 50
-MAX_WAITING_ORDERS = 1000
 
 
 def list_events(link: Link, surface_name: str) -> EventList:
@@ -33,10 +32,10 @@ def announce_event(link: Link, request: EventRequest) -> OrderAnswer:
     surface = find_surface(deployment, request.surface)
     if surface.settings.events.mode == "off":
         return OrderAnswer("ignored", "this surface's `events.mode` is `off`")
-    query, books = normal_query(request.query), _books_with_room(link, surface.name)
+    query = normal_query(request.query)
     key = Keyring(deployment.secret, surface.name).query_key(query)
     for each in surface.family:
-        leave_order(link, each.name, Announcement(key, query, books.now_ms))
+        leave_order(link, each.name, Announcement(key, query, now_ms(link)))
     return OrderAnswer("accepted")
 
 
@@ -44,22 +43,14 @@ def label_event(link: Link, number: int, request: LabelRequest) -> OrderAnswer:
     surface = find_surface(load_deployment(link), request.surface)
     if all(event.id != number for event in read_events(link, surface.name)):
         raise Refusal(404, "unknown_event", f"`id`: surface {surface.name!r} has no event {number}")
-    _books_with_room(link, surface.name)
     leave_order(link, surface.name, Labelling(number, request.label))
     return OrderAnswer("accepted")
-
-
-def _books_with_room(link: Link, surface_name: str) -> Books:
-    books = read_books(link, surface_name)
-    if books.orders >= MAX_WAITING_ORDERS:
-        raise Refusal(503, "busy", f"{books.orders:,} events and labels are waiting; check that a learner is running")
-    return books
 
 
 def _reports(link: Link, surface_name: str) -> list[EventReport]:
     surface = find_surface(load_deployment(link), surface_name)
     events = sorted(read_events(link, surface.name), key=lambda each: (each.time_ms, each.id), reverse=True)
-    classifier = Classifier(events, read_books(link, surface.name).now_ms, surface.bucket_ms)
+    classifier = Classifier(events, now_ms(link), surface.bucket_ms)
     distances = classifier.distances([event.features for event in events]).round(3).tolist()
     return [
         EventReport(

@@ -2,12 +2,16 @@
 
 import numpy as np
 
+from rankvane.arrays import Floats
 from rankvane.contract.messages import Explanation, Reason
 from rankvane.engine.beliefs import counters_of
 from rankvane.engine.cache import BeliefCache
 from rankvane.engine.contests import gather, glm_inputs
 from rankvane.engine.deciding import Decided, arrange
+from rankvane.policies.base import Contest
 from rankvane.policies.incoming import Incoming
+from rankvane.policies.rankers.base import Ranker
+from rankvane.policies.rankers.model import rank_feature
 from rankvane.policies.supplied import Supplied
 from rankvane.store.records import MISSING_RANKING
 
@@ -25,13 +29,13 @@ def explain(decided: Decided, row: int, cache: BeliefCache) -> list[Explanation]
         policy = Incoming()
     contest = gather(policy, [decision], [page], cache)
     [best_order] = arrange([decision], policy.best_scores(contest))
-    if contest.source in ("gains", "ranking"):
+    influences = _contributions(policy, contest, cache) if isinstance(policy, Ranker) else {}
+    if contest.source in ("gains", "ranking", "features"):
         contest = gather(Incoming(), [decision], [page], cache)
     [estimates] = contest.estimate()
     [doubts] = (contest.quantile(np.ones(1)) - contest.quantile(-np.ones(1))) / 2
     prior, known = cache.knowledge({decision.query_key})
     _, [counters] = counters_of([decision.query_key], contest.draws.documents, known)
-    influences = {}
     if contest.source == "glm":
         influences = cache.published.glm.influences(glm_inputs([decision], [page], cache))
 
@@ -68,6 +72,16 @@ def explain(decided: Decided, row: int, cache: BeliefCache) -> list[Explanation]
         )
         for place, index in enumerate(order)
     ]
+
+
+def _contributions(ranker: Ranker, contest: Contest, cache: BeliefCache) -> dict[str, Floats]:
+    """By name: what it adds to each candidate's score, against the average candidate."""
+    assert contest.played
+    model, play = cache.published.rankers.get(ranker.key) or ranker.start(), contest.played.play
+    weights, values = model.raw_weights(), play.values[0].astype(float)
+    parts = {f"features.{name}": weights.get(name, 0) * values[:, at] for at, name in enumerate(play.names)}
+    parts["incoming_rank"] = model.weights[0] * rank_feature(len(values))
+    return {name: part - part.mean() for name, part in parts.items()}
 
 
 def _rounded(number: object) -> float:

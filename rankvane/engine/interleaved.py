@@ -7,12 +7,13 @@ import numpy as np
 from rankvane.arrays import Flags, Floats, Ints
 from rankvane.contract.page import Page, place_pins
 from rankvane.engine.cache import BeliefCache
-from rankvane.engine.contests import gather
-from rankvane.engine.deciding import Decided, choose_policies
+from rankvane.engine.contests import free_places, gather
+from rankvane.engine.deciding import Decided, choose_policies, plays_of
 from rankvane.interleaving.mixing import interleave
 from rankvane.interleaving.team_draft import NOBODY
 from rankvane.policies.incoming import Incoming
 from rankvane.policies.portfolio import AnyPolicy
+from rankvane.policies.rankers.play import Play
 from rankvane.store.experiment import Experiment
 from rankvane.store.records import INTERLEAVED, Decision, Trial
 from rankvane.store.surface import Surface
@@ -25,16 +26,11 @@ def decide_interleaved(
     assert method != "ab"
     cache.begin_batch()
     contest = gather(Incoming(), decisions, pages, cache)
-    free = contest.real()
-    places = [decision.shown_count for decision in decisions]
-    for row, decision in enumerate(decisions):
-        if decision.pins:
-            free[row, list(decision.pins)] = False
-            places[row] = min(places[row], decision.size - len(decision.pins))
-
+    free, places = free_places(decisions, contest.location.shape[1])
     scores, chosen = np.zeros((len(live), *free.shape)), np.array([free] * len(live))
+    plays = []
     for team, arm in enumerate(live):
-        _score(experiment.policies[arm], decisions, pages, surface, cache, scores[team], chosen[team])
+        plays += _score(experiment.policies[arm], decisions, pages, surface, cache, scores[team], chosen[team])
     orders: Ints = np.where(free, -scores, np.inf).argsort(kind="stable")
     seeds = np.array([decision.seed for decision in decisions], np.uint64)
     shown, owners = interleave(method, orders, chosen.sum(axis=2), places, seeds)
@@ -48,7 +44,7 @@ def decide_interleaved(
     if len(live) < experiment.design.arms:
         flat = np.array([*live, NOBODY], np.float32)[flat.astype(int)]
     trial = Trial(experiment.number, INTERLEAVED, flat.tobytes())
-    return Decided(Incoming(), None, pages, decisions, shown, contest, trial)
+    return Decided(Incoming(), None, pages, decisions, shown, contest, trial, plays)
 
 
 def _score(
@@ -59,8 +55,9 @@ def _score(
     cache: BeliefCache,
     scores: Floats,
     chosen: Flags,
-) -> None:
+) -> list[Play]:
     """Fill in one arm's scores, and clear `chosen` for candidates that its supplied ranking leaves out."""
+    plays = []
     for member, _, rows in choose_policies(policy, decisions, surface, cache, explore=True):
         if not isinstance(member, Incoming):
             contest = gather(member, [decisions[row] for row in rows], [pages[row] for row in rows], cache)
@@ -68,3 +65,5 @@ def _score(
             scores[at, : own.shape[1]] = own
             if contest.source == "ranking":
                 chosen[at, : own.shape[1]] &= own > 0
+            plays += plays_of(contest, rows)
+    return plays

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from rankvane.arrays import Records
-from rankvane.event_detector.events import Order
 from rankvane.store.news import StoredStory
+from rankvane.store.orders import Order
 from rankvane.store.records import Entry, EntryId
 
 

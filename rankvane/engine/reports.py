@@ -9,6 +9,7 @@ from rankvane.contract.operator import ArmReport, Backlog, DocumentReport, Query
 from rankvane.engine.catalog import unknown_surface
 from rankvane.engine.keyring import Keyring, normal_query
 from rankvane.engine.lift import measure_lift
+from rankvane.engine.weights import present_model
 from rankvane.policies.counters.positions import band_of
 from rankvane.policies.portfolio import Portfolio, Record
 from rankvane.store.books import Books, read_books
@@ -33,7 +34,7 @@ def report_surface(link: Link, surface: Surface) -> SurfaceReport:
     books, *_ = family = [read_books(link, each.name) for each in surface.family]
     traffic = np.sum([books.retired, *((each.decisions, each.clicks, each.conversions) for each in family)], axis=0)
     decisions, clicks, conversions = traffic.tolist()
-    summary = books.summary()
+    summary, ranker = books.summary(), surface.named_rankers.get("")
     bands = band_of(np.arange(np.clip(summary.deepest_position, *_POSITIONS_REPORTED)))
     return SurfaceReport(
         name=surface.name,
@@ -46,6 +47,7 @@ def report_surface(link: Link, surface: Surface) -> SurfaceReport:
         queries=books.queries,
         discounted=round(1 - summary.weighted / summary.searches, 4) if summary.searches else 0.0,
         segments=len(summary.segments),
+        weights=present_model(link, surface, ranker).raw_weights() if ranker else None,
         experiment=surface.running.name if surface.running else None,
         portfolio=_report_portfolio(surface, books, summary),
     )

@@ -75,7 +75,7 @@ class Selector:
             raise StoreFull
         surface, keyring, _, _ = family[0]
         decisions = [open_decision(page, surface, keyring, self._nonces) for page in pages]
-        for (_, keyring, shard, cache), rows, decided in _decide(family, decisions, pages, learn):
+        for (surface, keyring, shard, cache), rows, decided in _decide(family, decisions, pages, learn):
             # Everything that can fail comes before the append, after which the answer must be the logged one.
             answers = [
                 SelectAnswer(
@@ -84,7 +84,7 @@ class Selector:
                 for place, (page, order) in enumerate(zip(decided.pages, decided.orders, strict=True))
             ]
             if learn:
-                records = log_records(decided)
+                records = log_records(decided, surface)
                 give_up_ms = catalog.redis_time_ms() + int(catalog.link.patience_s * 1000)
                 entry = shard.append(*records, surface.click_window_ms, give_up_ms)
                 for answer, decision_id in zip(answers, keyring.decision_ids(entry, len(rows)), strict=True):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from rankvane.arrays import Keys
+from rankvane.engine.coaching import RankerShelf, coach
 from rankvane.engine.counting import count
 from rankvane.engine.detector import Detector
 from rankvane.engine.influence import RepeatCounter
@@ -21,7 +22,7 @@ from rankvane.store.summary import Summary
 from rankvane.store.surface import Surface
 
 
-class Shelf(Protocol):
+class Shelf(RankerShelf, Protocol):
     """Learned state, to be read."""
 
     def read_queries(self, query_keys: Sequence[int]) -> Sequence[bytes | None]: ...
@@ -56,6 +57,8 @@ def study(
         changes.allocation = reallocate(settled, surface, summary, open_decisions)
     if "glm" in surface.sources and (examples := training_examples(settled)):
         changes.glm = train(*shelf.read_glm(), examples, now_ms, shelf.read_evidence)
+    if surface.rankers:
+        changes.rankers = coach(settled, lesson.orders, surface, summary, shelf, now_ms)
     gains = exp3_gains(settled, surface.reward_weights, prior)
     if lesson.entries or len(lesson.rewards) or len(gains):
         events = detector.casebook.events.values()

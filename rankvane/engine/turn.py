@@ -18,9 +18,10 @@ from rankvane.engine.study import study
 from rankvane.store.books import Books, read_books
 from rankvane.store.commit import Commit
 from rankvane.store.deployment import load_deployment
-from rankvane.store.events import read_events, read_history, read_orders
+from rankvane.store.events import read_events, read_history
 from rankvane.store.ledger import Ledger, Logged
 from rankvane.store.news import read_stories
+from rankvane.store.orders import read_orders
 from rankvane.store.packing import plain_size
 from rankvane.store.records import REWARD, Entry, EntryId, Outcomes, unpack_entry
 from rankvane.store.surface import Surface
@@ -173,8 +174,8 @@ def _closed_entries(ledger: Ledger, books: Books, surface: Surface) -> tuple[lis
     for logged in ledger.entries(books.settled_to, books.now_ms - window_ms(oldest)):
         if logged.id > books.counted_to or logged.id.ms + window_ms(logged) >= books.now_ms:
             break
-        closed.append(logged if surface.reads_on_settling else logged._replace(packed=b"", features=b""))
-        size += (plain_size(logged.packed) + len(logged.features)) * surface.reads_on_settling
+        closed.append(logged if surface.reads_on_settling else logged._replace(packed=b"", features=b"", plays=b""))
+        size += (plain_size(logged.packed) + len(logged.features) + len(logged.plays)) * surface.reads_on_settling
         decisions += logged.decisions * bool(surface.experiments)
         if len(closed) == _TURN_SETTLED_ENTRIES or size >= _TURN_BYTES or decisions >= _TURN_DECISIONS:
             return closed, True
@@ -185,7 +186,10 @@ def _outcomes(ledger: Ledger, closed: list[Logged], surface: Surface) -> list[tu
     if not surface.reads_on_settling:
         return []
     outcomes = ledger.read_outcomes([logged.id for logged in closed])
-    return [(unpack_entry(logged.packed, logged.features), each) for logged, each in zip(closed, outcomes, strict=True)]
+    return [
+        (unpack_entry(logged.packed, logged.features, logged.plays), each)
+        for logged, each in zip(closed, outcomes, strict=True)
+    ]
 
 
 def _late_outcomes(ledger: Ledger, books: Books, lesson: Lesson) -> list[Outcomes]:

@@ -58,6 +58,3 @@ class Announcement(msgspec.Struct, tag=True):
 class Labelling(msgspec.Struct, tag=True):
     id: int
     label: Label
-
-
-Order = Announcement | Labelling

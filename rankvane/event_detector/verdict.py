@@ -84,4 +84,4 @@ def judge(
 
 def has_returned(prior: Prior, earlier: Table, fresh: Table) -> bool:
     """Whether the fresh clicks are those of an earlier meaning."""
-    return bool(compare(prior, earlier, fresh).evidence()[0] < -_RETURNED)
+    return bool(earlier.documents["clicks"].any() and compare(prior, earlier, fresh).evidence()[0] < -_RETURNED)

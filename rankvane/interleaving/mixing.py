@@ -6,9 +6,9 @@ from typing import Literal
 import numpy as np
 
 from rankvane.arrays import Floats, Ints, Keys, text_keys
+from rankvane.draws import Draws
 from rankvane.interleaving.probabilistic import draw_orders, second_owns, toss
 from rankvane.interleaving.team_draft import team_draft
-from rankvane.policies.draws import Draws
 
 Method = Literal["team_draft", "probabilistic"]
 

@@ -42,14 +42,20 @@ def toss(orders: list[list[int]], lengths: list[int], coins: list[int]) -> list[
     return list(shown)
 
 
+def place_chances(ranks: Ints, shown: Ints) -> Floats:
+    """For each place, the chance that a ranking would draw its document, given those above it."""
+    weights = _weights(ranks)
+    taken = np.take_along_axis(weights, shown, axis=-1)
+    left = weights.sum(axis=-1, keepdims=True) - taken.cumsum(axis=-1) + taken
+    chances: Floats = taken / np.maximum(left, 1e-300)
+    return chances
+
+
 def second_owns(ranks: Ints, shown: Ints) -> Floats:
     """For each place, the chance that the second ranking filled it, given the page.
 
     It is NOBODY from where the shorter ranking could have run out.
     """
-    weights = _weights(ranks)
-    taken = np.take_along_axis(weights, shown[None], axis=2)
-    left = weights.sum(axis=2, keepdims=True) - taken.cumsum(axis=2) + taken
-    first, second = taken / np.maximum(left, 1e-300)
+    first, second = place_chances(ranks, shown[None])
     contested = np.arange(shown.shape[1]) < (ranks > 0).sum(axis=2).min(axis=0)[:, None]
     return np.where(contested, second / np.maximum(first + second, 1e-300), NOBODY)

@@ -6,9 +6,18 @@ import msgspec
 import numpy as np
 
 from rankvane.arrays import Flags, Floats
-from rankvane.policies.draws import Draws, gamma_quantile
+from rankvane.draws import Draws, gamma_quantile
+from rankvane.policies.rankers.play import Play
 
-Source = Literal["counters", "glm", "gains", "ranking"]
+Source = Literal["counters", "glm", "gains", "ranking", "features"]
+
+
+class Played(NamedTuple):
+    """A linear ranker's exact scores, without and with exploration, and its record of how they came about."""
+
+    best: Floats
+    explored: Floats
+    play: Play
 
 
 class Contest(NamedTuple):
@@ -22,6 +31,7 @@ class Contest(NamedTuple):
     """From counters, the expected reward of a look. From the glm, a click's logit. From gains, a log weight.
 
     From a ranking, the number of its candidates from this one down, which is zero for one that it leaves out.
+    From features, a linear ranker's score.
     """
     spread: Floats
     """From counters, the standard deviation as a share of the mean. From the glm, that of the logit."""
@@ -32,6 +42,7 @@ class Contest(NamedTuple):
     sizes: list[int]
     """How many candidates of each row are real."""
     draws: Draws
+    played: Played | None = None
 
     def real(self) -> Flags:
         return np.arange(self.location.shape[1]) < np.array(self.sizes)[:, None]

@@ -10,8 +10,8 @@ from urllib.parse import unquote_to_bytes
 
 from werkzeug import Response
 
+from rankvane.draws import normal_quantiles
 from rankvane.engine.catalog import REFRESH_S, Catalog
-from rankvane.policies.draws import normal_quantiles
 from rankvane.server.config import WorkerConfig
 from rankvane.server.connection import Request, header_lines
 from rankvane.server.hot import ClickRoute, SelectRoute

@@ -28,6 +28,7 @@ from rankvane.contract.messages import (
 )
 from rankvane.contract.operator import QueryReport, Status, SurfaceList, SurfaceReport
 from rankvane.contract.settings import Name, Settings
+from rankvane.contract.weights import ExportFormat, FeatureSample, Rollback, WeightsReport
 
 Json = dict[str, Any]
 
@@ -60,12 +61,20 @@ def openapi_document() -> Json:
     def operator(summary: str, answer: Any, errors: list[int], status: int = 200, **more: Any) -> Json:
         return operation(summary, {status: content(answer)}, [401, 503, *errors], security=_OPERATOR, **more)
 
+    def in_query(name: str, kind: Any = str) -> Json:
+        return {"name": name, "in": "query", "schema": schema(kind)}
+
+    def weights_order(summary: str, **more: Any) -> Json:
+        answers = dict.fromkeys((200, 202), content(WeightsReport))
+        return operation(summary, answers, [400, 401, 404, 409, 503], security=_OPERATOR, parameters=of_ranker, **more)
+
     select_answers = schema(SelectAnswer), schema(ErrorAnswer)
     click_answers = schema(ClickAnswer), schema(ErrorAnswer)
     select_batch, click_batch = (
         {"type": "array", "items": {"anyOf": each}} for each in (select_answers, click_answers)
     )
-    query_parameters = [{"name": name, "in": "query", "schema": schema(str)} for name in ("surface", "query")]
+    query_parameters = [in_query("surface"), in_query("query")]
+    of_ranker = [in_query("surface"), in_query("ranker")]
     on_surface = query_parameters[:1]
     named = [{"name": "name", "in": "path", "required": True, "schema": schema(Name)}]
     plain = {200: content(dict[str, str])}
@@ -130,6 +139,19 @@ def openapi_document() -> Json:
                 requestBody={"content": content(Promotion)},
             ),
         },
+        "/api/weights": {
+            "get": operation(
+                "Read or export a ranker's weights",
+                {200: content(WeightsReport, dict[str, Any])},
+                [400, 401, 404, 409, 503],
+                security=_OPERATOR,
+                parameters=[*of_ranker, in_query("version", int), in_query("format", ExportFormat)],
+            )
+        },
+        "/api/weights/freeze": {"post": weights_order("Stop a ranker's learning and exploring")},
+        "/api/weights/unfreeze": {"post": weights_order("Let it learn again")},
+        "/api/weights/rollback": {"post": weights_order("Go back to a version", requestBody=body(Rollback))},
+        "/api/features": {"get": operator("Sample logged features", FeatureSample, [404], parameters=on_surface)},
         "/api/status": {"get": operator("Read the learner's backlog", Status, [])},
         "/healthz": {"get": operation("Whether the process answers", plain, [])},
         "/readyz": {"get": operation("Whether to send it traffic", plain, [503])},

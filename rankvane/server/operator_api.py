@@ -12,6 +12,7 @@ from rankvane.server.config import WorkerConfig, bears
 from rankvane.server.event_api import add_event_routes
 from rankvane.server.experiment_api import add_experiment_routes
 from rankvane.server.responses import asked_surface, json_response, once_obeyed
+from rankvane.server.weights_api import add_weights_routes
 from rankvane.store.deployment import load_deployment, put_surface
 from rankvane.store.link import Link
 
@@ -60,4 +61,5 @@ def operator_api(config: WorkerConfig) -> Blueprint:
 
     add_event_routes(api, connect)
     add_experiment_routes(api, connect)
+    add_weights_routes(api, connect)
     return api

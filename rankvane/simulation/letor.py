@@ -28,6 +28,11 @@ class Judged(NamedTuple):
     queries: list[JudgedQuery]
 
 
+def is_letor(path: Path) -> bool:
+    lines = (line.partition("#")[0] for line in read_lines(path))
+    return path.is_dir() or "qid:" in next(filter(str.strip, lines), "").lower()
+
+
 def read_letor(files: Sequence[Path]) -> list[Judged]:
     """One for each file, all with the same features."""
     columns: dict[str, int] = {}

@@ -18,15 +18,18 @@ from rankvane.engine.influence import RepeatCounter
 from rankvane.engine.keyring import Keyring, normal_query
 from rankvane.engine.lesson import Lesson
 from rankvane.engine.study import study
-from rankvane.event_detector.events import Announcement, Order
+from rankvane.event_detector.events import Announcement
 from rankvane.policies.glm.blocks import Blocks
 from rankvane.policies.glm.model import Glm
 from rankvane.policies.glm.training import Memory
+from rankvane.policies.rankers import model
 from rankvane.store.changes import Changes
 from rankvane.store.counters import pack_table
 from rankvane.store.glm import pack_evidence, unpack_evidence
 from rankvane.store.log import Published
 from rankvane.store.news import StoredStory
+from rankvane.store.orders import Order
+from rankvane.store.rankers import RankerState
 from rankvane.store.records import REWARD, Entry, EntryId, Outcomes, Tickets, pack_reward, unpack_ids
 from rankvane.store.summary import Summary
 from rankvane.store.surface import Surface
@@ -49,6 +52,7 @@ class Shelf:
         self.memory = Memory()
         self.queries: dict[int, bytes] = {}
         self.evidence: dict[int, bytes] = {}
+        self.rankers: dict[str, RankerState] = {}
 
     def read_published(self) -> Published:
         return self.published
@@ -65,6 +69,12 @@ class Shelf:
     def read_evidence(self, documents: Keys, width: int) -> Blocks:
         return unpack_evidence([self.evidence.get(key) for key in documents.tolist()], width)
 
+    def read_ranker(self, key: str) -> tuple[model.Model, model.Memory] | None:
+        return self.rankers[key][:2] if key in self.rankers else None
+
+    def read_versions(self, key: str) -> list[model.Version]:
+        return self.rankers[key].versions or [] if key in self.rankers else []
+
     def apply(self, changes: Changes) -> None:
         published = self.published
         published.prior = changes.prior or published.prior
@@ -74,6 +84,10 @@ class Shelf:
             self.queries.update({key: packed} if packed else {})
         if changes.table:
             self.queries.update(zip(changes.table.queries["key"].tolist(), pack_table(changes.table), strict=True))
+        for name, state in changes.rankers.items():
+            if state:
+                self.rankers[name] = state._replace(versions=state.versions or self.read_versions(name))
+                published.rankers[name] = state.model
         if changes.glm:
             published.glm, self.memory, keys, evidence, dropped = changes.glm
             self.evidence.update(zip(keys.tolist(), pack_evidence(evidence), strict=True))
@@ -113,7 +127,7 @@ class Offline:
             orders.update(zip(rows, decided.orders, strict=True))
             if explore:
                 self._entries, self._open = self._entries + 1, self._open + len(rows)
-                logged = _Logged(EntryId(now_ms, self._entries), *log_records(decided), [], bytearray())
+                logged = _Logged(EntryId(now_ms, self._entries), *log_records(decided, self.surface), [], bytearray())
                 self._uncounted.append(logged)
                 self._latest.update({row: (logged, place) for place, row in enumerate(rows)})
         return [orders[row] for row in range(len(requests))]

@@ -7,6 +7,7 @@ from rankvane.event_detector.signals import History
 from rankvane.policies.counters.prior import Prior
 from rankvane.policies.counters.table import Table
 from rankvane.policies.glm.training import Trained
+from rankvane.store.rankers import RankerState
 from rankvane.store.records import EntryId
 from rankvane.store.summary import Allocation
 
@@ -22,6 +23,7 @@ class Changes:
     """float32 for each decision, for the entries in which some are discounted."""
     glm: Trained | None = None
     allocation: Allocation | None = None
+    rankers: dict[str, RankerState | None] = field(default_factory=dict)
     events: dict[int, Event | None] = field(default_factory=dict)
     history: History | None = None
 

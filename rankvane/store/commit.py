@@ -16,6 +16,7 @@ from rankvane.store.keys import ShardKeys
 from rankvane.store.ledger import Ledger, Logged
 from rankvane.store.link import Argument, script
 from rankvane.store.packing import pack_arrays
+from rankvane.store.rankers import PARTS
 from rankvane.store.records import CREDITED_FIELD, WEIGHTS_FIELD, Credited, EntryId, Receipts, encode
 from rankvane.store.results import Results
 from rankvane.store.summary import Summary
@@ -48,6 +49,12 @@ class Commit:
             self.rewrite_query(key, packed)
         for number, event in changes.events.items():
             self._write(*(("HSET", keys.events, number, encode(event)) if event else ("HDEL", keys.events, number)))
+        for name, state in changes.rankers.items():
+            for part, value in zip(PARTS, state or [None] * len(PARTS), strict=True):
+                if not state:
+                    self._write("HDEL", keys.rankers, f"{name}:{part}")
+                elif value is not None:
+                    self._write("HSET", keys.rankers, f"{name}:{part}", pack_arrays(value))
         if changes.history:
             self._write("SET", keys.signals, pack_history(changes.history))
         if changes.table:
@@ -121,6 +128,9 @@ class Commit:
                 self._books.summary(), portfolio=books.summary().portfolio, portfolio_epoch=surface.lift_epoch
             )
             self.store(Changes(allocation=replace(books.allocation, epoch=surface.lift_epoch)), summary)
+        for field in (f"{key}:{part}" for key in surface.rankers for part in PARTS):
+            if stored := link.one("HGET", source.rankers, field):
+                self._write("HSET", self._keys.rankers, field, stored)
         if glm_turn:
             self._write("COPY", source.glm, self._keys.glm, "REPLACE")
             self._write("HSET", self._keys.books, "glm_turn", self._books.turn)
@@ -134,7 +144,16 @@ class Commit:
             self._write("DEL", f"{self._keys.results}{experiment}")
         for lane, books in lanes.items():
             keys = ShardKeys(lane)
-            state = keys.queries, keys.once, keys.repeated, keys.glm, keys.events, keys.signals, keys.orders
+            state = (
+                keys.queries,
+                keys.once,
+                keys.repeated,
+                keys.glm,
+                keys.rankers,
+                keys.events,
+                keys.signals,
+                keys.orders,
+            )
             self._write("UNLINK", keys.log, keys.books, keys.receipts, f"{keys.people}{experiment}", *state)
             for name in TRAFFIC:
                 self._write("HINCRBY", self._keys.books, f"retired_{name}", getattr(books, name))

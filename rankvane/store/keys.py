@@ -46,10 +46,12 @@ class ShardKeys:
         self.repeated = prefix + "repeated"
         # Hash of the logistic model: `model` for workers, `memory` for the learner, and each document's evidence.
         self.glm = prefix + "glm"
+        # Hash of linear rankers: see `store.rankers`.
+        self.rankers = prefix + "rankers"
         # Hash from an event's id to the event.
         self.events = prefix + "events"
         # The detector's history of the signals.
         self.signals = prefix + "signals"
-        # List of the announcements and labels that the learner has yet to carry out.
+        # List of the orders that the learner has yet to carry out.
         self.orders = prefix + "orders"
         self.lease = prefix + "lease"

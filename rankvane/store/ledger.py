@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 import msgspec
@@ -12,7 +12,8 @@ from rankvane.arrays import Floats, Keys
 from rankvane.policies.glm.blocks import Blocks
 from rankvane.policies.glm.model import Glm
 from rankvane.policies.glm.training import Memory
-from rankvane.store import glm
+from rankvane.policies.rankers import model
+from rankvane.store import glm, rankers
 from rankvane.store.counters import read_inheriting
 from rankvane.store.keys import ShardKeys
 from rankvane.store.link import Link, script
@@ -41,6 +42,7 @@ class Logged(NamedTuple):
     window_ms: int
     packed: bytes
     features: bytes
+    plays: bytes = b""
 
 
 class Ledger:
@@ -55,18 +57,22 @@ class Ledger:
     def release_lease(self) -> None:
         self.link.one(*script("lease", [self.keys.lease], self.learner, 0))
 
-    def entries(self, after: EntryId, until: EntryId | int) -> Iterator[Logged]:
+    def entries(self, after: EntryId, until: EntryId | int | str) -> Iterator[Logged]:
         """Read lazily, in growing pages. `until` is an entry or a time, and is included."""
         count = 1
         while True:
             page = self.link.one("XRANGE", self.keys.log, f"({after}", str(until), "COUNT", count)
             largest = 1
-            for entry_id, (_, decisions, _, window_ms, _, packed, _, features) in page:
-                after, largest = EntryId.parse(entry_id), max(largest, len(packed) + len(features))
-                yield Logged(after, int(decisions), int(window_ms), packed, features)
+            for entry_id, fields in page:
+                decisions, window_ms, *parts = fields[1::2]
+                after, largest = EntryId.parse(entry_id), max(largest, sum(map(len, parts)))
+                yield Logged(after, int(decisions), int(window_ms), *parts)
             if len(page) < count:
                 return
             count = max(min(16 * count, _PAGE_ENTRIES, _PAGE_BYTES // largest), 1)
+
+    def open_entries(self, most: int) -> Iterator[Logged]:
+        return islice(self.entries(EntryId(0, 0), "+"), most)
 
     def pending_rewards(self, until: EntryId, limit: int) -> list[bytes]:
         bound = b"(" + REWARD_ENTRY.pack(until.ms, until.sequence + 1)
@@ -107,6 +113,12 @@ class Ledger:
     def read_glm(self) -> tuple[Glm, Memory]:
         model, memory = self.link.one("HMGET", self.keys.glm, "model", "memory")
         return glm.unpack(model, Glm), glm.unpack(memory, Memory)
+
+    def read_ranker(self, key: str) -> tuple[model.Model, model.Memory] | None:
+        return rankers.read_ranker(self.link, self.keys, key)
+
+    def read_versions(self, key: str) -> list[model.Version]:
+        return rankers.read_versions(self.link, self.keys, key)
 
     def read_evidence(self, documents: Keys, width: int) -> Blocks:
         page = max(_PAGE_BYTES // (4 * width * (width + 3)), 1)

@@ -9,10 +9,12 @@ import msgspec
 
 from rankvane.policies.counters.prior import Prior
 from rankvane.policies.glm.model import Glm
+from rankvane.policies.rankers.model import Model
 from rankvane.store import glm
 from rankvane.store.counters import read_inheriting
 from rankvane.store.keys import ShardKeys
 from rankvane.store.link import Argument, Link, StoreUnavailable, script
+from rankvane.store.rankers import read_models
 from rankvane.store.records import (
     REWARD_SHOWING,
     REWARD_VALUE,
@@ -60,6 +62,7 @@ class Published:
     prior: Prior = field(default_factory=Prior)
     allocation: Allocation | None = None
     glm: Glm = field(default_factory=Glm)
+    rankers: dict[str, Model] = field(default_factory=dict)
 
 
 class Log:
@@ -67,6 +70,7 @@ class Log:
         self._link = link
         self._keys = ShardKeys(surface.name)
         self._uses_glm = "glm" in surface.sources
+        self._rankers = [key for key, ranker in surface.rankers.items() if ranker.learns]
         self._published = Published()
         self._stored_prior = self._glm_turn = None
 
@@ -78,6 +82,8 @@ class Log:
             self._stored_prior, published.prior = prior, decode_prior(prior)
         if self._uses_glm and glm_turn != self._glm_turn:
             published.glm, self._glm_turn = glm.unpack(self._link.one("HGET", self._keys.glm, "model"), Glm), glm_turn
+        if self._rankers:
+            published.rankers = read_models(self._link, self._keys, self._rankers)
         return published
 
     def read_queries(self, query_keys: Sequence[int]) -> list[bytes | None]:

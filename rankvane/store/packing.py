@@ -26,7 +26,10 @@ codec = _Codec()
 plain_size = zstandard.frame_content_size
 
 
-def _pack_array(array: Any) -> msgspec.msgpack.Ext:
+def _pack_array(array: Any) -> object:
+    # A NumPy scalar goes where a plain number is expected.
+    if isinstance(array, np.generic):
+        return array.item()
     stream = BytesIO()
     np.save(stream, array, allow_pickle=False)
     return msgspec.msgpack.Ext(_ARRAY, stream.getbuffer())

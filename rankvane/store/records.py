@@ -107,6 +107,8 @@ class Entry(Struct, array_like=True):
     features: bytes = b""
     """Packed apart and stored beside the rest, so that only what needs them pays to read them."""
     trial: Trial | None = None
+    plays: bytes = b""
+    """Those of linear rankers, likewise apart. They hold the numeric features, so `features` is then left empty."""
 
 
 class Outcomes(NamedTuple):
@@ -209,9 +211,9 @@ def unpack_features(packed: bytes, wanted: Mapping[int, list[int]]) -> list[Feat
     ]
 
 
-def pack_entry(entry: Entry) -> tuple[bytes, bytes]:
-    return codec.compress(encode(replace(entry, features=b""))), entry.features
+def pack_entry(entry: Entry) -> tuple[bytes, bytes, bytes]:
+    return codec.compress(encode(replace(entry, features=b"", plays=b""))), entry.features, entry.plays
 
 
-def unpack_entry(packed: bytes, features: bytes = b"") -> Entry:
-    return replace(_ENTRY.decode(codec.decompress(packed)), features=features)
+def unpack_entry(packed: bytes, features: bytes = b"", plays: bytes = b"") -> Entry:
+    return replace(_ENTRY.decode(codec.decompress(packed)), features=features, plays=plays)

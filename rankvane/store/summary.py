@@ -35,6 +35,8 @@ class Summary(msgspec.Struct):
     """See `policies.counters.segments`."""
     portfolio_epoch: int = 0
     portfolio: dict[str, Record] = {}
+    rankers: dict[str, int] = {}
+    """The keys of those that have state, each with when it last changed."""
     events: dict[str, int] = {}
     """How many have ever entered each state."""
 

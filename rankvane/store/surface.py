@@ -10,7 +10,9 @@ from rankvane.contract.settings import Settings
 from rankvane.errors import Refusal, invalid
 from rankvane.policies.base import Source
 from rankvane.policies.counters.table import MAX_REWARD_TYPES
-from rankvane.policies.portfolio import Portfolio, members_of
+from rankvane.policies.portfolio import Portfolio
+from rankvane.policies.rankers.base import Ranker
+from rankvane.policies.registry import SinglePolicy
 from rankvane.store.experiment import Experiment
 from rankvane.store.summary import Allocation
 
@@ -81,12 +83,36 @@ class Surface(msgspec.Struct, dict=True, eq=False):
 
     @cached_property
     def sources(self) -> set[Source]:
-        interleaved = self.running.policies if self.running and self.running.design.method != "ab" else []
-        return {each.source for policy in (self.settings.policy, *interleaved) for each in members_of(policy)}
+        return {each.source for each in self.members.values()}
+
+    @cached_property
+    def members(self) -> dict[str, SinglePolicy]:
+        """The policies that use its learned state: its own, under no name, and any interleaved arms."""
+        named = {"": self.settings.policy}
+        if self.running and not self.running.lanes:
+            named |= self.running.settings.arms
+        members: dict[str, SinglePolicy] = {}
+        for name, policy in named.items():
+            inner = policy.policies if isinstance(policy, Portfolio) else {"": policy}
+            members |= {".".join(filter(None, (name, label))): each for label, each in inner.items()}
+        return members
+
+    @cached_property
+    def named_rankers(self) -> dict[str, Ranker]:
+        return {name: each for name, each in self.members.items() if isinstance(each, Ranker)}
+
+    @cached_property
+    def rankers(self) -> dict[str, Ranker]:
+        """By the key of their state."""
+        return {each.key: each for each in self.named_rankers.values()}
 
     @cached_property
     def learns_on_settling(self) -> bool:
-        return bool(self.sources & {"glm", "gains"}) or isinstance(self.settings.policy, Portfolio)
+        return (
+            bool(self.sources & {"glm", "gains"})
+            or any(each.learns for each in self.rankers.values())
+            or isinstance(self.settings.policy, Portfolio)
+        )
 
     @cached_property
     def reads_on_settling(self) -> bool:

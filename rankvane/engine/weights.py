@@ -1,0 +1,109 @@
+"""What operators ask and tell a surface's rankers."""
+
+import time
+from datetime import UTC, datetime
+from typing import Literal
+
+import numpy as np
+
+from rankvane.contract.weights import FeatureSample, PageSample, VersionReport, WeightsReport
+from rankvane.errors import Refusal, invalid
+from rankvane.policies.rankers.base import Ranker
+from rankvane.policies.rankers.model import Model
+from rankvane.policies.rankers.table import FeatureTable, tabulate
+from rankvane.policies.rankers.versions import WeightsOrder, model_of
+from rankvane.store.keys import ShardKeys
+from rankvane.store.ledger import Ledger
+from rankvane.store.link import Link, now_ms
+from rankvane.store.orders import leave_order, waiting_orders
+from rankvane.store.rankers import read_models, read_versions, unpack_plays
+from rankvane.store.records import Entry, unpack_entry, unpack_features
+from rankvane.store.surface import Surface
+
+_OBEY_WITHIN_S = 3
+_SAMPLE_PAGES, _SAMPLE_NUMBERS, _SAMPLE_ENTRIES = 1000, 500_000, 1000
+_SAMPLE_CANDIDATES = 50
+
+
+def find_ranker(surface: Surface, label: str | None) -> Ranker:
+    """`label` names a policy of a portfolio or an interleaved arm. It is needed only where there are several."""
+    rankers = surface.named_rankers
+    if label is None and (len(rankers) == 1 or "" in rankers):
+        return next(iter(rankers.values()))
+    if not rankers:
+        raise Refusal(404, "no_ranker", f"surface {surface.name!r} has no policy with weights")
+    if label not in rankers:
+        raise invalid(f"`ranker`: it is one of {', '.join(filter(None, rankers)) or 'none, so leave it out'}")
+    return rankers[label]
+
+
+def present_model(link: Link, surface: Surface, ranker: Ranker) -> Model:
+    return read_models(link, ShardKeys(surface.name), [ranker.key]).get(ranker.key) or ranker.start()
+
+
+def report_weights(link: Link, surface: Surface, ranker: Ranker, version: int | None = None) -> WeightsReport:
+    present, versions = present_model(link, surface, ranker), read_versions(link, ShardKeys(surface.name), ranker.key)
+    model = present if version is None else model_of(version, ranker.start(), versions)
+    if model is None:
+        raise Refusal(404, "unknown_version", f"`version`: {version} was never made, or is no longer kept")
+    rank_share, *shares = (abs(model.weights) / (abs(model.weights).sum() or 1)).round(4).tolist()
+    return WeightsReport(
+        policy=ranker.name,
+        weights=model.raw_weights(),
+        incoming_rank=float(model.weights[0]),
+        shares=dict(zip(model.names, shares, strict=True)),
+        incoming_rank_share=rank_share,
+        version=model.version,
+        searches=model.learned,
+        frozen=present.frozen,
+        versions=[
+            VersionReport(
+                each.number,
+                datetime.fromtimestamp(each.time_ms / 1000, UTC),
+                each.cause,
+                each.model.learned,
+                each.model.raw_weights(),
+                float(each.model.weights[0]),
+            )
+            for each in reversed(versions)
+        ],
+    )
+
+
+def order_weights(
+    link: Link, surface: Surface, ranker: Ranker, action: Literal["freeze", "unfreeze", "rollback"], version: int = 0
+) -> bool:
+    """Whether the learner has carried it out by now. If not, it will."""
+    if not ranker.learns:
+        raise Refusal(409, "fixed_weights", "a `linear` policy learns nothing; change its `weights` in the settings")
+    report_weights(link, surface, ranker, version)
+    leave_order(link, surface.name, WeightsOrder(ranker.key, now_ms(link), action, version))
+    deadline = time.monotonic() + _OBEY_WITHIN_S
+    while (waiting := waiting_orders(link, surface.name)) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return not waiting
+
+
+def sample_features(link: Link, surface: Surface) -> FeatureSample:
+    """From the oldest open decisions. The first 50 candidates of each are enough to tell a ranking by."""
+    pages: list[PageSample] = []
+    numbers = 0
+    for logged in Ledger(link, surface.name, "").open_entries(_SAMPLE_ENTRIES):
+        entry = unpack_entry(logged.packed, logged.features, logged.plays) if logged.features or logged.plays else None
+        for names, values in _tables(entry) if entry else ():
+            if names and values.shape[1] > 1:
+                pages.append(PageSample(names, values[0].astype(np.float32).tobytes()))
+                numbers += values.size
+        if len(pages) >= _SAMPLE_PAGES or numbers >= _SAMPLE_NUMBERS:
+            break
+        time.sleep(0.001)  # The worker's searches come first.
+    return FeatureSample(pages)
+
+
+def _tables(entry: Entry) -> list[FeatureTable]:
+    sizes = [min(decision.size, _SAMPLE_CANDIDATES) for decision in entry.decisions]
+    for play in unpack_plays(entry.plays):
+        return [FeatureTable(play.names, play.values[None, at, : sizes[row]]) for at, row in enumerate(play.rows)]
+    rows = unpack_features(entry.features, {place: list(range(size)) for place, size in enumerate(sizes)})
+    ends = np.cumsum(sizes).tolist()
+    return [tabulate([rows[end - size : end]], size) for size, end in zip(sizes, ends, strict=True)]

@@ -1,0 +1,1 @@
+"""Linear rankers over the candidates' features, one set of weights for all queries."""

@@ -1,0 +1,65 @@
+"""What every linear ranker is."""
+
+from collections.abc import Sequence
+from typing import Annotated, ClassVar
+
+import msgspec
+import numpy as np
+
+from rankvane.arrays import Floats, text_key
+from rankvane.policies.base import Contest, Played, Policy, Source
+from rankvane.policies.rankers.model import Memory, Model
+from rankvane.policies.rankers.play import Board, Impression, Play
+from rankvane.policies.rankers.table import MAX_FEATURES
+
+Weights = Annotated[
+    dict[Annotated[str, msgspec.Meta(max_length=512)], Annotated[float, msgspec.Meta(ge=-1e30, le=1e30)]],
+    msgspec.Meta(max_length=MAX_FEATURES),
+]
+
+
+class Ranker(Policy, frozen=True, dict=True):
+    """Without starting `weights` it has one more feature, the incoming rank, and starts from that alone."""
+
+    start_size: ClassVar[float] = 1
+    """The length to which starting weights are brought, for features that have a range of 1."""
+
+    weights: Weights | None = None
+
+    @property
+    def source(self) -> Source:
+        return "features"
+
+    @property
+    def key(self) -> str:
+        """Its state outlives a change to any other setting."""
+        if "key" not in self.__dict__:
+            start = None if self.weights is None else sorted((name, float(each)) for name, each in self.weights.items())
+            self.__dict__["key"] = f"{self.name}-{text_key(repr(start)):016x}"
+        return str(self.__dict__["key"])
+
+    def start(self) -> Model:
+        return Model(np.array([float(self.weights is None)]), unseen=dict(self.weights or {}), gain=self.start_size)
+
+    def scores(self, contest: Contest) -> Floats:
+        assert contest.played
+        return contest.played.explored
+
+    def best_scores(self, contest: Contest) -> Floats:
+        assert contest.played
+        return contest.played.best
+
+    def play(self, board: Board) -> Played:
+        model, (names, values), scores = board.model, board.table, board.scores()
+        record = Play(self.key, [], model.learned, names, values.astype(np.float32), scores[:, None])
+        # Until a first click has set the scales, nobody knows how large a step is.
+        explored = scores if model.frozen or not model.learned else self.explore(board, scores, record)
+        return Played(scores, explored, record)
+
+    def explore(self, board: Board, scores: Floats, record: Play) -> Floats:
+        """It may add to `record`."""
+        return scores
+
+    def learn(self, model: Model, memory: Memory, impressions: Sequence[Impression]) -> None:
+        """Both are changed in place."""
+        raise NotImplementedError

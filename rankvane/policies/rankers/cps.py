@@ -1,0 +1,78 @@
+from collections.abc import Sequence
+from typing import Annotated
+
+import numpy as np
+from msgspec import Meta
+
+from rankvane.arrays import Floats, Ints
+from rankvane.interleaving.mixing import Method
+from rankvane.interleaving.outcomes import preferences
+from rankvane.interleaving.probabilistic import place_chances
+from rankvane.policies.rankers.duelling import Duelling
+from rankvane.policies.rankers.model import Memory, Model, Past, moved
+from rankvane.policies.rankers.play import Board, Impression
+
+_HISTORY = 10
+_MOST_SURVIVORS = 32
+_MOST_DOCUMENTS = 200
+
+
+class Cps(Duelling, tag="cps", frozen=True):
+    """DBGD with candidate pre-selection (Hofmann et al. 2013): challengers first play a knock-out on past clicks.
+
+    The learner plays it, and workers pick among the survivors.
+    """
+
+    candidates: Annotated[int, Meta(ge=2, le=20)] = 6
+
+    @property
+    def method(self) -> Method:
+        return "probabilistic"
+
+    def directions(self, board: Board) -> Floats:
+        survivors = board.model.directions
+        if survivors is None:
+            return super().directions(board)
+        picked = survivors[board.seeds % np.uint64(len(survivors))]
+        return moved(picked, board.model.columns_of(board.table.names))[:, None]
+
+    def learn(self, model: Model, memory: Memory, impressions: Sequence[Impression]) -> None:
+        super().learn(model, memory, impressions)
+        for each in impressions[-_HISTORY:]:
+            if len(each.scores) == 2 and len(each.features) <= _MOST_DOCUMENTS:
+                log_chance = float(np.log(_chances(each.scores, each.shown).mean(axis=0)).sum())
+                past = Past(each.features.astype(np.float32), each.shown, each.clicked, log_chance)
+                memory.past = [*memory.past[1 - _HISTORY :], past]
+        if memory.past:
+            model.directions = self._knock_out(model, memory.past, min(len(impressions), _MOST_SURVIVORS))
+
+    def _knock_out(self, model: Model, history: list[Past], count: int) -> Floats:
+        drawn = np.random.default_rng(model.learned).standard_normal((count, self.candidates, len(model.weights)))
+        drawn[..., 0] *= self.weights is None
+        drawn /= np.maximum(np.linalg.norm(drawn, axis=2, keepdims=True), 1e-30)
+        weights = model.gain * model.weights + self.delta * drawn
+        # By past search, knock-out, challenger and place. Short pages are padded with places that change nothing.
+        places = max(len(past.shown) for past in history)
+        chances, clicked = (
+            np.ones((len(history), count, self.candidates, places)),
+            np.zeros((len(history), places), bool),
+        )
+        for at, past in enumerate(history):
+            chances[at, ..., : len(past.shown)] = _chances(weights @ past.features.T, past.shown)
+            clicked[at, : len(past.shown)] = past.clicked
+        logged = np.array([past.log_chance for past in history])[:, None]
+        clicks = np.repeat(clicked[:, None], count, axis=1).reshape(-1, places).nonzero()
+        champions, each = np.zeros(count, int), np.arange(count)
+        for challenger in range(1, self.candidates):
+            first, second = chances[:, each, champions], chances[:, :, challenger]
+            owners = (second / (first + second)).reshape(-1, places)[clicks]
+            outcomes = preferences(2, len(history) * count, clicks[0], owners).reshape(-1, count)
+            importance = np.log((first + second) / 2).sum(axis=2) - logged
+            champions[(outcomes * np.exp(importance - importance.max(axis=0))).sum(axis=0) > 0] = challenger
+        survivors: Floats = drawn[each, champions]
+        return survivors
+
+
+def _chances(scores: Floats, shown: Ints) -> Floats:
+    ranks = (-scores).argsort(kind="stable").argsort() + 1
+    return place_chances(ranks, np.broadcast_to(shown, (*ranks.shape[:-1], len(shown))))

@@ -1,0 +1,79 @@
+"""Explore by interleaving the present weights with weights that are a random step away."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import chain
+from typing import Annotated, ClassVar
+
+import numpy as np
+from msgspec import Meta
+
+from rankvane.arrays import Floats, Keys, text_keys, within_runs
+from rankvane.draws import Draws
+from rankvane.interleaving.mixing import Method, interleave
+from rankvane.interleaving.outcomes import preferences
+from rankvane.interleaving.team_draft import NOBODY
+from rankvane.policies.rankers.base import Ranker
+from rankvane.policies.rankers.model import Memory, Model
+from rankvane.policies.rankers.play import Board, Impression, Play
+
+Step = Annotated[float, Meta(gt=0, le=100)]
+
+
+class Duelling(Ranker, frozen=True):
+    start_size: ClassVar[float] = 1
+
+    delta: Step = 1.0
+    learning_rate: Step = 0.01
+
+    @property
+    def method(self) -> Method:
+        raise NotImplementedError
+
+    @property
+    def challengers(self) -> int:
+        return 1
+
+    def directions(self, board: Board) -> Floats:
+        """Unit vectors, by search, challenger and the table's column."""
+        known = board.model.columns_of(board.table.names) >= 0
+        known[0] = self.weights is None
+        drawn = Draws(board.draws.seeds, _draw_keys(self.challengers * len(known))).normal()
+        drawn = drawn.reshape(-1, self.challengers, len(known)) * known
+        directions: Floats = drawn / np.maximum(np.linalg.norm(drawn, axis=2, keepdims=True), 1e-30)
+        return directions
+
+    def explore(self, board: Board, scores: Floats, record: Play) -> Floats:
+        record.directions = self.directions(board)
+        teams = np.concatenate(
+            [scores[:, None], scores[:, None] + self.delta * board.shifts(record.directions)], axis=1
+        )
+        orders = np.where(board.free, -teams.swapaxes(0, 1), np.inf).argsort(kind="stable")
+        lengths = np.tile(board.free.sum(axis=1), (len(orders), 1))
+        shown, owners = interleave(self.method, orders, lengths, board.places, board.seeds)
+
+        counts = np.array(board.places)
+        at = np.arange(len(counts)).repeat(counts), np.fromiter(chain.from_iterable(shown), int)
+        record.scores, record.owners = teams[:, :2], np.full(scores.shape, NOBODY, np.float32)
+        record.owners[at] = list(chain.from_iterable(owners))
+        # What is not on this page follows in the present order, in case the page is mixed with others.
+        explored: Floats = -1.0 - orders[0].argsort()
+        explored[at] = scores.shape[1] - within_runs(counts)
+        return explored
+
+    def learn(self, model: Model, memory: Memory, impressions: Sequence[Impression]) -> None:
+        for each in impressions:
+            if each.owners is not None and each.directions is not None:
+                step = self.step(each.owners[each.shown[each.clicked]], each.directions)
+                model.weights += each.pace * self.learning_rate / model.gain * step
+
+    def step(self, owners: Floats, directions: Floats) -> Floats:
+        """From the owners of one search's clicks."""
+        won = preferences(2, 1, np.zeros(len(owners), int), owners).item() > 1e-6
+        step: Floats = directions[0] * won
+        return step
+
+
+@lru_cache(64)
+def _draw_keys(count: int) -> Keys:
+    return text_keys(f"direction {at}" for at in range(count))[None, :]

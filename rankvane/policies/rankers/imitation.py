@@ -1,0 +1,92 @@
+"""Find the few features, and their weights, that reproduce a ranking.
+
+It is a logistic model of which of two candidates comes first. Features enter one at a time, for as long as they
+improve it on searches that were held back.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from rankvane.arrays import Floats
+
+_PAIRS = 40_000
+_TRIED_EACH_STEP = 3
+_LEAST_GAIN = 0.003
+_PENALTY = 1e-6
+
+
+class Imitation(NamedTuple):
+    weights: dict[int, float]
+    """By column, for raw features."""
+    agreement: float
+    """The share of held-back pairs that it puts in the same order."""
+    losses: dict[int, float]
+    """By column: the agreement that is lost when the others must do without it."""
+
+
+def imitate(pages: Sequence[Floats], rng: np.random.Generator) -> Imitation:
+    """Each page has a row for each of at least two candidates, in the order to imitate."""
+    fitted, held = (_pairs(part, rng) for part in ([p for at, p in enumerate(pages) if at % 4], pages[::4]))
+    sizes = abs(fitted).sum(axis=0) / np.maximum(np.count_nonzero(fitted, axis=0), 1) + 1e-300
+    fitted, held = fitted / sizes, held / sizes
+
+    def trial(columns: list[int]) -> tuple[float, list[int], Floats]:
+        weights = _fit(fitted[:, columns])
+        return float(np.logaddexp(0, -held[:, columns] @ weights).mean()), columns, weights
+
+    def agreement(columns: list[int], weights: Floats) -> float:
+        return float((1 + np.sign(held[:, columns] @ weights)).mean() / 2)
+
+    loss, chosen, weights = trial([])
+    while len(chosen) < fitted.shape[1]:
+        best = min((trial([*chosen, each]) for each in _promising(fitted, chosen, weights)), key=lambda each: each[0])
+        if best[0] > loss - _LEAST_GAIN:
+            break
+        loss, chosen, weights = best
+    # An early choice may have been only a stand-in for later ones.
+    while without := [trial([other for other in chosen if other != each]) for each in chosen]:
+        best = min(without, key=lambda each: each[0])
+        if best[0] > loss + _LEAST_GAIN:
+            break
+        _, chosen, weights = best
+    whole, raw = agreement(chosen, weights), weights / abs(weights).max(initial=1e-300) / sizes[chosen]
+    losses = {each: whole - agreement(*rest[1:]) for each, rest in zip(chosen, without, strict=True)}
+    return Imitation(dict(zip(chosen, raw.tolist(), strict=True)), whole, losses)
+
+
+def _pairs(pages: Sequence[Floats], rng: np.random.Generator) -> Floats:
+    differences = []
+    for page in pages:
+        count = min(_PAIRS // len(pages) + 1, len(page) ** 2)
+        first = rng.integers(len(page), size=count)
+        second = (first + rng.integers(1, len(page), size=count)) % len(page)
+        differences.append(page[np.minimum(first, second)] - page[np.maximum(first, second)])
+    return np.concatenate(differences)
+
+
+def _doubts(differences: Floats, weights: Floats) -> Floats:
+    doubts: Floats = (1 - np.tanh(differences @ weights / 2)) / 2
+    return doubts
+
+
+def _fit(differences: Floats) -> Floats:
+    weights, penalty = np.zeros(differences.shape[1]), _PENALTY * len(differences)
+    for _ in range(25):
+        doubts = _doubts(differences, weights)
+        curvature = (differences.T * (doubts * (1 - doubts))) @ differences + penalty * np.eye(len(weights))
+        step = np.linalg.solve(curvature, doubts @ differences - penalty * weights)
+        weights = weights + step
+        if abs(step).max(initial=0) < 1e-3:
+            break
+    return weights
+
+
+def _promising(differences: Floats, chosen: list[int], weights: Floats) -> list[int]:
+    """By the score test, which needs no fit."""
+    doubts = _doubts(differences[:, chosen], weights)
+    scaled = differences * np.sqrt(doubts * (1 - doubts))[:, None]
+    fresh = scaled - scaled[:, chosen] @ np.linalg.lstsq(scaled[:, chosen], scaled)[0] if chosen else scaled
+    gains = (doubts @ differences) ** 2 / ((fresh**2).sum(axis=0) + 1)
+    return [each for each in (-gains).argsort().tolist() if each not in chosen][:_TRIED_EACH_STEP]

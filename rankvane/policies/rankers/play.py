@@ -1,0 +1,75 @@
+"""What a ranker does with a batch of searches, and what it later learns from."""
+
+from typing import NamedTuple
+
+import msgspec
+
+from rankvane.arrays import Flags, Floats, Ints, Keys
+from rankvane.draws import Draws
+from rankvane.policies.rankers.model import Model, moved, rank_feature
+from rankvane.policies.rankers.table import FeatureTable
+
+
+class Board(NamedTuple):
+    """A batch of searches, before it is played."""
+
+    model: Model
+    table: FeatureTable
+    free: Flags
+    """The candidates that are real and not pinned."""
+    places: list[int]
+    draws: Draws
+
+    @property
+    def seeds(self) -> Keys:
+        return self.draws.seeds[:, 0]
+
+    def scores(self) -> Floats:
+        model, (names, values) = self.model, self.table
+        raw = moved(model.weights / model.scales, model.columns_of(names))
+        if model.unseen:
+            raw[1:] += [model.unseen.get(name, 0) for name in names]
+        raw *= model.gain
+        scores: Floats = values @ raw[1:] + raw[0] * rank_feature(values.shape[1])
+        return scores
+
+    def shifts(self, directions: Floats) -> Floats:
+        """What each direction adds to the scores. They are by search, team and the table's column."""
+        names, values = self.table
+        raw = directions * moved(1 / self.model.scales, self.model.columns_of(names))
+        shifts: Floats = raw[..., 1:] @ values.mT + raw[..., :1] * rank_feature(values.shape[1])
+        return shifts
+
+
+class Play(msgspec.Struct):
+    """As it is logged: all that learning needs, however far the weights have moved by then."""
+
+    key: str
+    """Whose state it belongs to."""
+    rows: list[int]
+    """The places of its searches in their entry."""
+    learned: int
+    names: list[str]
+    values: Floats
+    scores: Floats
+    """By search, team and candidate, for at most two teams. The first team has the present weights."""
+    owners: Floats | None = None
+    """By search and candidate: see `interleaving.outcomes`."""
+    directions: Floats | None = None
+
+
+class Impression(NamedTuple):
+    """One search that had a click, without its pinned candidates, and in the model's present columns and scales."""
+
+    features: Floats
+    shown: Ints
+    clicked: Flags
+    scores: Floats
+    owners: Floats | None
+    directions: Floats | None
+    weight: float
+    """Less than 1 for someone who repeats themselves."""
+    pace: float
+    """The weight, and less again if many steps were taken since it was played."""
+    page: int
+    """A hash of its features."""

@@ -1,0 +1,63 @@
+"""The numbers among the candidates' features, as one array."""
+
+import struct
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rankvane.arrays import Floats
+
+MAX_FEATURES = 512
+_LARGEST = 1e30
+
+Rows = Sequence[Mapping[str, Any]]
+
+
+class FeatureTable(NamedTuple):
+    names: list[str]
+    values: Floats
+    """By search, candidate and name. What is missing is zero, as in Solr and OpenSearch."""
+
+
+def tabulate(pages: Sequence[Rows], width: int, wanted: Sequence[str] = ()) -> FeatureTable:
+    """Strings are left out. Where there are too many names, those that are `wanted` come first."""
+    own = [_uniform(rows) or _ragged(rows, wanted) for rows in pages]
+    names = own[0][0]
+    if all(each == names and len(rows) == width for each, rows in own):
+        return FeatureTable(names, np.array([rows for _, rows in own]).clip(-_LARGEST, _LARGEST))
+    columns = _columns(list(chain.from_iterable(names for names, _ in own)), wanted)
+    values = np.zeros((len(pages), width, len(columns) + 1))
+    for page, (names, rows) in zip(values, own, strict=True):
+        page[: len(rows), [columns.get(name, -1) for name in names]] = rows
+    return FeatureTable(list(columns), values[..., :-1].clip(-_LARGEST, _LARGEST))
+
+
+def _uniform(rows: Rows) -> tuple[list[str], Floats] | None:
+    """For rows that all have the same numbers, as they nearly always do."""
+    names = list(rows[0]) if rows else []
+    if list(chain.from_iterable(rows)) == names * len(rows):
+        pack = struct.Struct(f"{len(names)}d").pack
+        with suppress(struct.error):
+            return names, np.ndarray((len(rows), len(names)), float, b"".join([pack(*row.values()) for row in rows]))
+    return None
+
+
+def _ragged(rows: Rows, wanted: Sequence[str]) -> tuple[list[str], Floats]:
+    numbers = [{name: value for name, value in row.items() if isinstance(value, float | int)} for row in rows]
+    columns = _columns(list(chain.from_iterable(numbers)), wanted)
+    values = np.zeros((len(rows), len(columns) + 1))
+    at = [columns.get(name, -1) for name in chain.from_iterable(numbers)]
+    values[np.arange(len(rows)).repeat(list(map(len, numbers))), at] = list(
+        chain.from_iterable(map(dict.values, numbers))
+    )
+    return list(columns), values[:, :-1]
+
+
+def _columns(names: list[str], wanted: Sequence[str]) -> dict[str, int]:
+    distinct = dict.fromkeys(names)
+    if len(distinct) > MAX_FEATURES:
+        distinct = dict.fromkeys([name for name in wanted if name in distinct]) | distinct
+    return {name: at for at, name in enumerate(islice(distinct, MAX_FEATURES))}

@@ -1,0 +1,66 @@
+"""Turn logged plays and their clicks into a step of a ranker's learning."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from xxhash import xxh3_64_intdigest
+
+from rankvane.arrays import Flags, Ints
+from rankvane.policies.rankers.base import Ranker
+from rankvane.policies.rankers.model import Memory, Model, moved, rank_feature
+from rankvane.policies.rankers.play import Impression, Play
+from rankvane.policies.rankers.scaling import observe
+
+# Steps that were all judged from one place point the same way. This many may be taken in full.
+_STEPS_IN_FLIGHT = 1000
+
+
+class Feedback(NamedTuple):
+    """One search that had a click."""
+
+    play: Play
+    row: int
+    size: int
+    shown: Ints
+    clicked: Flags
+    pinned: Collection[int] = ()
+    weight: float = 1
+
+
+def train(ranker: Ranker, model: Model, memory: Memory, feedback: Sequence[Feedback]) -> Model:
+    """`memory` is changed in place, and `model` is not to be used again."""
+    for each in feedback:
+        model = observe(model, memory, each.play.names, each.play.values[each.row, : each.size])
+    if not model.names:
+        return model
+    if not model.learned:
+        model.gain = ranker.start_size / size if (size := float(np.linalg.norm(model.weights))) else 1
+    impressions = [_impression(ranker, model, each, model.learned + at) for at, each in enumerate(feedback)]
+    model.learned += len(feedback)
+    ranker.learn(model, memory, impressions)
+    return model
+
+
+def _impression(ranker: Ranker, model: Model, feedback: Feedback, learned: int) -> Impression:
+    play, row, size, shown, clicked, pinned, weight = feedback
+    values = play.values[row, :size]
+    # The table's column for each of the model's. Features that the model does not know land in the spare one.
+    sources = np.full(len(model.weights) + 1, -1)
+    sources[model.columns_of(play.names)] = np.arange(len(play.names) + 1)
+    whole = np.column_stack([rank_feature(size) * (ranker.weights is None), values])
+    free: slice | Ints = slice(size)
+    if pinned:
+        free, ours = np.setdiff1d(np.arange(size), list(pinned)), ~np.isin(shown, list(pinned))
+        shown, clicked = free.searchsorted(shown[ours]), clicked[ours]
+    return Impression(
+        moved(whole[free], sources[:-1]) / model.scales,
+        shown,
+        clicked,
+        play.scores[row][:, free],
+        None if play.owners is None else play.owners[row, free],
+        None if play.directions is None else moved(play.directions[row], sources[:-1]),
+        weight,
+        weight * min(_STEPS_IN_FLIGHT / max(learned - play.learned, 1), 1),
+        xxh3_64_intdigest(values.tobytes()),
+    )

@@ -1,0 +1,59 @@
+"""Keep a ranker's weights as they were, and go back to them."""
+
+from copy import deepcopy
+from typing import Literal
+
+import msgspec
+import numpy as np
+
+from rankvane.policies.rankers.model import Memory, Model, Version
+
+MAX_VERSIONS = 100
+_GROWTH = 1.25
+_LEAST_SEARCHES = 20
+_EVERY_MS = 3_600_000
+_SETTLED_SCALE = 1000.0
+
+
+class WeightsOrder(msgspec.Struct, tag=True):
+    key: str
+    time_ms: int
+    action: Literal["freeze", "unfreeze", "rollback"]
+    version: int = 0
+
+
+def version_is_due(model: Model, memory: Memory, now_ms: int) -> bool:
+    learned, time_ms = memory.versioned
+    return model.learned >= _GROWTH * learned + _LEAST_SEARCHES or now_ms - time_ms > _EVERY_MS
+
+
+def add_version(versions: list[Version], model: Model, memory: Memory, now_ms: int, cause: str) -> None:
+    """When there are too many, the one goes that leaves the smallest gap for its age."""
+    model.version, memory.versioned = model.version + 1, (model.learned, now_ms)
+    versions.append(Version(model.version, now_ms, cause, msgspec.structs.replace(deepcopy(model), directions=None)))
+    if len(versions) > MAX_VERSIONS:
+        numbers = np.array([each.number for each in versions])
+        del versions[1 + ((numbers[2:] - numbers[:-2]) / (model.version - numbers[1:-1])).argmin()]
+
+
+def model_of(number: int, start: Model, versions: list[Version]) -> Model | None:
+    return next((each.model for each in versions if each.number == number), None) if number else start
+
+
+def obey(
+    order: WeightsOrder, start: Model, model: Model, memory: Memory, versions: list[Version]
+) -> tuple[Model, Memory]:
+    """What is given up gets a version first, so a rollback can be undone."""
+    wanted = model_of(order.version, start, versions)
+    if order.action != "unfreeze" and model.learned != memory.versioned[0]:
+        add_version(
+            versions, model, memory, order.time_ms, "freeze" if order.action == "freeze" else "before a rollback"
+        )
+    if order.action != "rollback":
+        model.frozen = order.action == "freeze"
+    elif wanted:
+        now = {"version": model.version, "frozen": model.frozen, "since_ms": order.time_ms}
+        model, width = msgspec.structs.replace(deepcopy(wanted), **now), len(wanted.weights)
+        memory = Memory(np.full(width, _SETTLED_SCALE), np.full(width, float(model.learned)))
+        add_version(versions, model, memory, order.time_ms, f"rollback to {order.version}")
+    return model, memory

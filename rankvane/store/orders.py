@@ -1,0 +1,30 @@
+"""What operators leave for a surface's learner, which is the only writer of learned state."""
+
+import msgspec
+
+from rankvane.errors import Refusal
+from rankvane.event_detector.events import Announcement, Labelling
+from rankvane.policies.rankers.versions import WeightsOrder
+from rankvane.store.keys import ShardKeys
+from rankvane.store.link import Link
+from rankvane.store.records import encode
+
+Order = Announcement | Labelling | WeightsOrder
+
+MAX_WAITING = 1000
+_ORDERS_A_TURN = 50
+_ORDER = msgspec.msgpack.Decoder(Order)
+
+
+def leave_order(link: Link, surface: str, order: Order) -> None:
+    if waiting_orders(link, surface) >= MAX_WAITING:
+        raise Refusal(503, "busy", f"{MAX_WAITING:,} orders are waiting for the learner; check that one is running")
+    link.one("RPUSH", ShardKeys(surface).orders, encode(order))
+
+
+def waiting_orders(link: Link, surface: str) -> int:
+    return int(link.one("LLEN", ShardKeys(surface).orders))
+
+
+def read_orders(link: Link, surface: str) -> list[Order]:
+    return list(map(_ORDER.decode, link.one("LRANGE", ShardKeys(surface).orders, 0, _ORDERS_A_TURN - 1)))
