@@ -1,6 +1,6 @@
 """Requests to /select and /click, and their answers."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 from msgspec import Meta, Struct
 
@@ -14,10 +14,13 @@ MAX_VALUE = 1e15
 DEFAULT_SURFACE = "default"
 CLICK = "click"
 
+T = TypeVar("T")
 Text = Annotated[str, Meta(max_length=MAX_ID_LENGTH)]
 Query = Annotated[str, Meta(max_length=1024)]
 Id = Text | int
-Features = Annotated[dict[Text, Annotated[str, Meta(max_length=1024)] | float | bool | None], Meta(max_length=512)]
+FeatureText = Annotated[str, Meta(max_length=1024)]
+Features = Annotated[dict[Text, FeatureText | float | bool | None], Meta(max_length=512)]
+Candidates = Annotated[list[T], Meta(max_length=MAX_CANDIDATES)]
 Count = Annotated[int, Meta(ge=0, le=MAX_POSITION)]
 Reason = Literal["pinned", "holdout", "experiment", "supplied", "caller_order", "best_known", "exploring"]
 Pins = Annotated[dict[Text, Annotated[int, Meta(ge=1, le=MAX_POSITION)]], Meta(max_length=MAX_CANDIDATES)]
@@ -34,7 +37,7 @@ class Candidate(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False
 class SelectRequest(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
     """One viewing of a list. `candidates` are the caller's results, in the caller's order."""
 
-    candidates: Annotated[list[Id | Candidate], Meta(max_length=MAX_CANDIDATES)]
+    candidates: Candidates[Id | Candidate]
     query: Query | None = None
     k: Count | None = None
     surface: Text = DEFAULT_SURFACE

@@ -15,6 +15,7 @@ from rankvane.contract.messages import (
     SelectRequest,
 )
 from rankvane.errors import invalid
+from rankvane.policies.rankers.table import Numbers
 
 _ONLY_TEXT = {str}
 
@@ -31,6 +32,8 @@ class Page(Struct, gc=False):
     values: list[float] | None = None
     features: Sequence[Features] = ()
     """Empty if no candidate has any."""
+    numbers: Numbers | None = None
+    """In place of `features`: see `intake`."""
 
     def results(self, order: Iterable[int]) -> list[Id]:
         sent_ids = self.sent_ids

@@ -30,6 +30,8 @@ class Catalog:
     def __init__(self, link: BreakerLink) -> None:
         self.link = link
         self.logging = True
+        self.ranking_by_numbers: set[str] = set()
+        """The surfaces on which only linear rankers read features."""
         self._served: dict[str, list[Served]] = {}
         self._revision: bytes | None = None
         self._clock_offset_ms = 0.0
@@ -49,6 +51,11 @@ class Catalog:
             secret, self._revision, surfaces = load_deployment(self.link)
             self._served = {
                 name: [self._serve(each, secret) for each in surface.family] for name, surface in surfaces.items()
+            }
+            self.ranking_by_numbers = {
+                name
+                for name, surface in surfaces.items()
+                if all(each.sources == {"features"} for each in surface.family)
             }
 
     def _serve(self, surface: Surface, secret: bytes) -> Served:

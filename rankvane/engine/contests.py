@@ -67,7 +67,7 @@ def _played(ranker: Ranker, decisions: Sequence[Decision], pages: Sequence[Page]
     documents, sizes = document_keys([decision.listing for decision in decisions])
     model, width = cache.published.rankers.get(ranker.key) or ranker.start(), documents.shape[1]
     draws = Draws(np.array([decision.seed for decision in decisions], np.uint64)[:, None], documents)
-    table = tabulate([page.features for page in pages], width, [*model.unseen, *model.names])
+    table = tabulate([page.numbers or page.features for page in pages], width, [*model.unseen, *model.names])
     played = ranker.play(Board(model, table, *free_places(decisions, width), draws))
     nothing = np.zeros(documents.shape, np.float32)
     return Contest(

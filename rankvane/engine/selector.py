@@ -5,11 +5,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from random import Random
 
-import msgspec
-
-from rankvane.contract.decoding import Body, decode
-from rankvane.contract.messages import SelectAnswer, SelectRequest
-from rankvane.contract.page import Page, lay_out
+from rankvane.contract.decoding import Body
+from rankvane.contract.intake import Intake
+from rankvane.contract.messages import SelectAnswer
+from rankvane.contract.page import Page
 from rankvane.engine.catalog import Catalog, Served, unknown_surface
 from rankvane.engine.deciding import Decided, decide, log_records, open_decision, pick
 from rankvane.engine.enrolling import Part, enrol
@@ -22,8 +21,6 @@ from rankvane.store.records import INTERLEAVED, MISSING_RANKING, Decision, Trial
 
 log = logging.getLogger(__name__)
 
-_REQUEST = msgspec.json.Decoder(SelectRequest)
-
 
 class Selector:
     """Create it after the fork, so that no two workers share their nonces."""
@@ -34,6 +31,7 @@ class Selector:
         self._catalog = catalog
         self._on_logged = on_logged
         self._on_degraded = on_degraded
+        self._intake = Intake()
         self._nonces = Random()
 
     def answer(self, bodies: Sequence[Body]) -> list[SelectAnswer | Refusal]:
@@ -42,7 +40,7 @@ class Selector:
         groups: defaultdict[tuple[str, bool, int], dict[int, Page]] = defaultdict(dict)
         for index, body in enumerate(bodies):
             try:
-                page = lay_out(decode(_REQUEST, body))
+                page = self._intake.page(body, self._catalog.ranking_by_numbers)
             except Refusal as refusal:
                 answers[index] = refusal
             else:

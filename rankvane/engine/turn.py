@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from rankvane.engine.coaching import MAX_CLICKED
 from rankvane.engine.crediting import Crediting
 from rankvane.engine.detector import Detector
 from rankvane.engine.forgetting import MAX_PEOPLE_BYTES, Squeeze, forget
@@ -174,8 +175,8 @@ def _closed_entries(ledger: Ledger, books: Books, surface: Surface) -> tuple[lis
     for logged in ledger.entries(books.settled_to, books.now_ms - window_ms(oldest)):
         if logged.id > books.counted_to or logged.id.ms + window_ms(logged) >= books.now_ms:
             break
-        closed.append(logged if surface.reads_on_settling else logged._replace(packed=b"", features=b"", plays=b""))
-        size += (plain_size(logged.packed) + len(logged.features) + len(logged.plays)) * surface.reads_on_settling
+        closed.append(logged if surface.reads_on_settling else logged._replace(packed=b""))
+        size += (plain_size(logged.packed) + logged.attached) * surface.reads_on_settling
         decisions += logged.decisions * bool(surface.experiments)
         if len(closed) == _TURN_SETTLED_ENTRIES or size >= _TURN_BYTES or decisions >= _TURN_DECISIONS:
             return closed, True
@@ -185,11 +186,14 @@ def _closed_entries(ledger: Ledger, books: Books, surface: Surface) -> tuple[lis
 def _outcomes(ledger: Ledger, closed: list[Logged], surface: Surface) -> list[tuple[Entry, Outcomes]]:
     if not surface.reads_on_settling:
         return []
-    outcomes = ledger.read_outcomes([logged.id for logged in closed])
-    return [
-        (unpack_entry(logged.packed, logged.features, logged.plays), each)
-        for logged, each in zip(closed, outcomes, strict=True)
-    ]
+    pairs = list(zip(closed, ledger.read_outcomes([logged.id for logged in closed]), strict=True))
+    # A ranker learns only from searches that had a click, and only from so many.
+    clicked = [(logged, len(outcomes.events)) for logged, outcomes in pairs if outcomes.events and surface.rankers]
+    stride = max(sum(clicks for _, clicks in clicked) // MAX_CLICKED, 1)
+    attachments = ledger.read_attachments(
+        closed if "glm" in surface.sources else [each for each, _ in clicked[::stride]]
+    )
+    return [(unpack_entry(logged.packed, attachments.get(logged.id)), outcomes) for logged, outcomes in pairs]
 
 
 def _late_outcomes(ledger: Ledger, books: Books, lesson: Lesson) -> list[Outcomes]:

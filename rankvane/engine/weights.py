@@ -87,10 +87,10 @@ def order_weights(
 def sample_features(link: Link, surface: Surface) -> FeatureSample:
     """From the oldest open decisions. The first 50 candidates of each are enough to tell a ranking by."""
     pages: list[PageSample] = []
-    numbers = 0
-    for logged in Ledger(link, surface.name, "").open_entries(_SAMPLE_ENTRIES):
-        entry = unpack_entry(logged.packed, logged.features, logged.plays) if logged.features or logged.plays else None
-        for names, values in _tables(entry) if entry else ():
+    numbers, ledger = 0, Ledger(link, surface.name, "")
+    for logged in ledger.open_entries(_SAMPLE_ENTRIES):
+        attachment = ledger.read_attachments([logged]).get(logged.id)
+        for names, values in _tables(unpack_entry(logged.packed, attachment)) if attachment else ():
             if names and values.shape[1] > 1:
                 pages.append(PageSample(names, values[0].astype(np.float32).tobytes()))
                 numbers += values.size

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 from rankvane.server.connection import Request
 
-# A batch becomes one entry of the log, about 64 KB once packed, and the loop does nothing else meanwhile.
-_MAX_BYTES = 160 * 1024
+# A batch becomes one entry of the log, and the loop does nothing else meanwhile.
+_MAX_BYTES = 512 * 1024
 _MAX_ITEMS = 250
 
 
@@ -33,7 +33,7 @@ class Batcher:
 
 def batches(sizes: Sequence[int]) -> Iterator[slice]:
     """
-    >>> [(batch.start, batch.stop) for batch in batches([200_000, 10, 10, 170_000])]
+    >>> [(batch.start, batch.stop) for batch in batches([600_000, 10, 10, 530_000])]
     [(0, 1), (1, 3), (3, 4)]
     """
     start = total = 0

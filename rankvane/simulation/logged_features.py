@@ -12,13 +12,11 @@ from rankvane.contract.decoding import decode
 from rankvane.contract.messages import Candidate, Id
 from rankvane.contract.weights import FeatureSample
 from rankvane.errors import CommandError, Refusal
-from rankvane.policies.rankers.table import MAX_FEATURES, tabulate
+from rankvane.policies.rankers.table import MAX_FEATURES, Numbers, tabulate
 from rankvane.tables import read_lines
 
 MOST_SEARCHES = 5000
 _MOST_CANDIDATES = 50
-
-Page = tuple[list[str], Floats]
 
 
 class _Search(msgspec.Struct):
@@ -28,11 +26,13 @@ class _Search(msgspec.Struct):
 _SEARCHES = msgspec.json.Decoder(_Search | list[_Search])
 
 
-def pages_of_sample(sample: FeatureSample) -> list[Page]:
-    return [(each.names, np.frombuffer(each.values, "<f4").reshape(-1, len(each.names))) for each in sample.pages]
+def pages_of_sample(sample: FeatureSample) -> list[Numbers]:
+    return [
+        Numbers(each.names, np.frombuffer(each.values, "<f4").reshape(-1, len(each.names))) for each in sample.pages
+    ]
 
 
-def read_requests(file: Path) -> list[Page]:
+def read_requests(file: Path) -> list[Numbers]:
     """One /select body a line."""
     pages = []
     for search in islice(_searches(file), MOST_SEARCHES):
@@ -41,7 +41,7 @@ def read_requests(file: Path) -> list[Page]:
         ]
         names, values = tabulate([rows], len(rows))
         if names and len(rows) > 1:
-            pages.append((names, values[0]))
+            pages.append(Numbers(names, values[0]))
     return pages
 
 
@@ -54,7 +54,7 @@ def _searches(file: Path) -> Iterator[_Search]:
         yield from found if isinstance(found, list) else [found]
 
 
-def aligned(pages: Sequence[Page]) -> tuple[list[str], list[Floats]]:
+def aligned(pages: Sequence[Numbers]) -> tuple[list[str], list[Floats]]:
     """The same columns for all."""
     names = list(dict.fromkeys(chain.from_iterable(names for names, _ in pages)))[:MAX_FEATURES]
     columns, tables = {name: at for at, name in enumerate(names)}, list[Floats]()

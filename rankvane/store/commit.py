@@ -177,6 +177,7 @@ class Commit:
             self._write_each(("DEL",), [f"{keys.rewards}{entry.id}" for entry in entries])
         # Expired tickets would go in time, but a full Redis needs the room now.
         self._write_each(("DEL",), [f"{keys.tickets}{entry.id}" for entry in entries])
+        self._write_each(("DEL",), [f"{keys.attachment}{entry.id}" for entry in entries if entry.attached])
         self._write("XTRIM", keys.log, "MINID", str(EntryId(last.ms, last.sequence + 1)))
         self._write("HSET", keys.books, "settled_to", str(last))
         self._write("HINCRBY", keys.books, "settled", sum(entry.decisions for entry in entries))

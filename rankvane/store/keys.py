@@ -31,6 +31,8 @@ class ShardKeys:
         self.log = prefix + "log"
         # With an entry's id: its tickets, which expire as its click window closes.
         self.tickets = prefix + "tickets:"
+        # With an entry's id: its features and plays, until it settles. For a moment before, they have a random name.
+        self.attachment = prefix + "attachment:"
         # With an entry's id: a hash of its accepted rewards and its weights, kept while conversions may come.
         self.rewards = prefix + "rewards:"
         # List of the settled entries whose rewards are still kept, oldest first.

@@ -41,8 +41,8 @@ class Logged(NamedTuple):
     decisions: int
     window_ms: int
     packed: bytes
-    features: bytes
-    plays: bytes = b""
+    attached: int
+    """The bytes of its attachment."""
 
 
 class Ledger:
@@ -63,16 +63,26 @@ class Ledger:
         while True:
             page = self.link.one("XRANGE", self.keys.log, f"({after}", str(until), "COUNT", count)
             largest = 1
-            for entry_id, fields in page:
-                decisions, window_ms, *parts = fields[1::2]
-                after, largest = EntryId.parse(entry_id), max(largest, sum(map(len, parts)))
-                yield Logged(after, int(decisions), int(window_ms), *parts)
+            for entry_id, flat in page:
+                fields = dict(zip(flat[::2], flat[1::2], strict=True))
+                after, largest = EntryId.parse(entry_id), max(largest, len(fields[b"entry"]))
+                decisions, window_ms, attached = (
+                    int(fields.get(name, 0)) for name in (b"count", b"window", b"attached")
+                )
+                yield Logged(after, decisions, window_ms, fields[b"entry"], attached)
             if len(page) < count:
                 return
             count = max(min(16 * count, _PAGE_ENTRIES, _PAGE_BYTES // largest), 1)
 
     def open_entries(self, most: int) -> Iterator[Logged]:
         return islice(self.entries(EntryId(0, 0), "+"), most)
+
+    def read_attachments(self, entries: Sequence[Logged]) -> dict[EntryId, bytes | None]:
+        attached = [each for each in entries if each.attached]
+        page = max(_PAGE_BYTES // max((each.attached for each in attached), default=1), 1)
+        pages = [[each.id for each in attached[at : at + page]] for at in range(0, len(attached), page)]
+        stored = (self.link.one("MGET", *[f"{self.keys.attachment}{each}" for each in ids]) for ids in pages)
+        return dict(zip(chain.from_iterable(pages), chain.from_iterable(stored), strict=True))
 
     def pending_rewards(self, until: EntryId, limit: int) -> list[bytes]:
         bound = b"(" + REWARD_ENTRY.pack(until.ms, until.sequence + 1)

@@ -1,5 +1,6 @@
 """What workers do in a shard: read learned state, log decisions and accept rewards."""
 
+import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -29,6 +30,8 @@ from rankvane.store.records import (
 )
 from rankvane.store.summary import Allocation
 from rankvane.store.surface import Surface
+
+_STAGED_MS = 5000
 
 
 class Reward(NamedTuple):
@@ -90,16 +93,12 @@ class Log:
         return read_inheriting(lambda key, fields: self._link.one("HMGET", key, *fields), self._keys, query_keys)
 
     def append(self, entry: Entry, tickets: Tickets, window_ms: int, give_up_ms: int) -> str:
-        keys = self._keys
-        arguments = (
-            keys.tickets,
-            *pack_entry(entry),
-            encode(tickets),
-            len(entry.decisions),
-            window_ms,
-            give_up_ms,
-        )
-        entry_id: bytes | None = self._link.call(script("append", (keys.log, keys.books), *arguments))[0]
+        keys, (packed, attachment) = self._keys, pack_entry(entry)
+        staged = keys.attachment + (secrets.token_hex(8) if attachment else "")
+        arguments = packed, encode(tickets), len(entry.decisions), len(attachment), window_ms, give_up_ms
+        stage = [("SET", staged, attachment, "PX", _STAGED_MS)] if attachment else []
+        append = script("append", (keys.log, keys.books, staged), keys.tickets, keys.attachment, *arguments)
+        entry_id: bytes | None = self._link.call(*stage, append)[-1]
         if entry_id is None:
             raise StoreUnavailable("Redis got the entry too late")
         return entry_id.decode()

@@ -211,9 +211,14 @@ def unpack_features(packed: bytes, wanted: Mapping[int, list[int]]) -> list[Feat
     ]
 
 
-def pack_entry(entry: Entry) -> tuple[bytes, bytes, bytes]:
-    return codec.compress(encode(replace(entry, features=b"", plays=b""))), entry.features, entry.plays
+def pack_entry(entry: Entry) -> tuple[bytes, bytes]:
+    """For the stream, and its attachment, which is empty if it has neither features nor plays."""
+    attachment = encode((entry.features, entry.plays)) if entry.features or entry.plays else b""
+    return codec.compress(encode(replace(entry, features=b"", plays=b""))), attachment
 
 
-def unpack_entry(packed: bytes, features: bytes = b"", plays: bytes = b"") -> Entry:
-    return replace(_ENTRY.decode(codec.decompress(packed)), features=features, plays=plays)
+def unpack_entry(packed: bytes, attachment: bytes | None = None) -> Entry:
+    entry = _ENTRY.decode(codec.decompress(packed))
+    if attachment:
+        entry.features, entry.plays = msgspec.msgpack.decode(attachment)
+    return entry

@@ -3,7 +3,8 @@
 import struct
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain, islice, starmap
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,15 +17,22 @@ _LARGEST = 1e30
 Rows = Sequence[Mapping[str, Any]]
 
 
+class Numbers(NamedTuple):
+    """Those of one search, with a row for each candidate."""
+
+    names: list[str]
+    values: Floats
+
+
 class FeatureTable(NamedTuple):
     names: list[str]
     values: Floats
     """By search, candidate and name. What is missing is zero, as in Solr and OpenSearch."""
 
 
-def tabulate(pages: Sequence[Rows], width: int, wanted: Sequence[str] = ()) -> FeatureTable:
+def tabulate(pages: Sequence[Rows | Numbers], width: int, wanted: Sequence[str] = ()) -> FeatureTable:
     """Strings are left out. Where there are too many names, those that are `wanted` come first."""
-    own = [_uniform(rows) or _ragged(rows, wanted) for rows in pages]
+    own = [rows if isinstance(rows, Numbers) else _uniform(rows) or _ragged(rows, wanted) for rows in pages]
     names = own[0][0]
     if all(each == names and len(rows) == width for each, rows in own):
         return FeatureTable(names, np.array([rows for _, rows in own]).clip(-_LARGEST, _LARGEST))
@@ -35,17 +43,17 @@ def tabulate(pages: Sequence[Rows], width: int, wanted: Sequence[str] = ()) -> F
     return FeatureTable(list(columns), values[..., :-1].clip(-_LARGEST, _LARGEST))
 
 
-def _uniform(rows: Rows) -> tuple[list[str], Floats] | None:
+def _uniform(rows: Rows) -> Numbers | None:
     """For rows that all have the same numbers, as they nearly always do."""
     names = list(rows[0]) if rows else []
-    if list(chain.from_iterable(rows)) == names * len(rows):
-        pack = struct.Struct(f"{len(names)}d").pack
-        with suppress(struct.error):
-            return names, np.ndarray((len(rows), len(names)), float, b"".join([pack(*row.values()) for row in rows]))
+    if len(names) > 1 and set(map(len, rows)) == {len(names)}:
+        numbers = starmap(struct.Struct(f"{len(names)}d").pack, map(itemgetter(*names), rows))
+        with suppress(KeyError, struct.error):
+            return Numbers(names, np.ndarray((len(rows), len(names)), float, b"".join(numbers)))
     return None
 
 
-def _ragged(rows: Rows, wanted: Sequence[str]) -> tuple[list[str], Floats]:
+def _ragged(rows: Rows, wanted: Sequence[str]) -> Numbers:
     numbers = [{name: value for name, value in row.items() if isinstance(value, float | int)} for row in rows]
     columns = _columns(list(chain.from_iterable(numbers)), wanted)
     values = np.zeros((len(rows), len(columns) + 1))
@@ -53,7 +61,7 @@ def _ragged(rows: Rows, wanted: Sequence[str]) -> tuple[list[str], Floats]:
     values[np.arange(len(rows)).repeat(list(map(len, numbers))), at] = list(
         chain.from_iterable(map(dict.values, numbers))
     )
-    return list(columns), values[:, :-1]
+    return Numbers(list(columns), values[:, :-1])
 
 
 def _columns(names: list[str], wanted: Sequence[str]) -> dict[str, int]:

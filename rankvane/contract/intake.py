@@ -1,0 +1,78 @@
+"""Turn a /select body into a page.
+
+Where only linear rankers read the features, the body is decoded straight into records of the features that earlier
+ones had. That takes a third of the time that dictionaries do. A body that does not fit is decoded as usual.
+"""
+
+import struct
+import time
+from collections import deque
+from collections.abc import Container, Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+from msgspec.structs import astuple
+
+from rankvane.contract.decoding import Body, decode
+from rankvane.contract.messages import Candidate, Candidates, Features, FeatureText, SelectRequest
+from rankvane.contract.page import Page, lay_out
+from rankvane.policies.rankers.table import MAX_FEATURES, Numbers
+
+_REQUEST = msgspec.json.Decoder(SelectRequest)
+_LEAST_BYTES = 2000
+_MOST_FORMS = 4
+_NEW_FORM_EVERY_S = 1
+
+
+class _Form:
+    def __init__(self, numbers: list[str], texts: list[str]) -> None:
+        fields = [(f"number{at}", float | bool, 0.0) for at in range(len(numbers))]
+        fields += [(f"text{at}", FeatureText | None, None) for at in range(len(texts))]  # type: ignore[misc]
+        names = {field[0]: name for field, name in zip(fields, numbers + texts, strict=True)}
+        features = msgspec.defstruct("Features", fields, rename=names, forbid_unknown_fields=True, gc=False)
+        candidate = msgspec.defstruct("Candidate", [("features", features)], bases=(Candidate,))
+        candidates: Any = Candidates[candidate]  # type: ignore[valid-type]
+        request = msgspec.defstruct("Request", [("candidates", candidates)], bases=(SelectRequest,))
+        self._decode = msgspec.json.Decoder(request).decode
+        self._names, self._pack = numbers, struct.Struct(f"{len(numbers)}d").pack
+
+    def read(self, body: Body, surfaces: Container[str]) -> Page | None:
+        try:
+            request: Any = self._decode(body)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            return None
+        if request.surface not in surfaces:
+            return None
+        sent, width = request.candidates, len(self._names)
+        packed = b"".join([self._pack(*astuple(each.features)[:width]) for each in sent])
+        request.candidates = [each.id if each.value is None else Candidate(each.id, None, each.value) for each in sent]
+        page = lay_out(request)
+        page.numbers = Numbers(self._names, np.ndarray((len(sent), width), float, packed))
+        return page if len(page.ids) == len(sent) else None
+
+
+class Intake:
+    def __init__(self) -> None:
+        self._forms: deque[_Form] = deque(maxlen=_MOST_FORMS)
+        self._formed_at = 0.0
+
+    def page(self, body: Body, ranking_by_numbers: Container[str]) -> Page:
+        if len(body) < _LEAST_BYTES:
+            return lay_out(decode(_REQUEST, body))
+        for form in self._forms:
+            if page := form.read(body, ranking_by_numbers):
+                return page
+        page = lay_out(decode(_REQUEST, body))
+        if page.request.surface in ranking_by_numbers and time.monotonic() > self._formed_at + _NEW_FORM_EVERY_S:
+            self._formed_at = time.monotonic()
+            self._add_form(page.features)
+        return page
+
+    def _add_form(self, rows: Sequence[Features]) -> None:
+        textual = {name: isinstance(value, str) for row in rows for name, value in row.items() if value is not None}
+        numbers, texts = ([name for name in textual if textual[name] == which] for which in (False, True))
+        # msgspec matches a field's name only if JSON needs no escape for it.
+        plain = all(name.isprintable() and not {'"', "\\"} & set(name) for name in textual)
+        if numbers and plain and len(textual) <= MAX_FEATURES:
+            self._forms.appendleft(_Form(numbers, texts))
