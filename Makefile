@@ -17,8 +17,9 @@ endef
 run: .venv/.run redis
 	exec $(BIN)/rankvane serve $(ARGS)
 
+# Most tests wait on a server, so two run at a time. Idle BLAS threads would spin on the other one's core.
 test: .venv/.dev redis
-	$(BIN)/pytest -q $(ARGS)
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -27,7 +28,7 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 bench: .venv/.bench redis wrk
-	$(BIN)/python -m loadtest $(ARGS)
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m loadtest $(ARGS)
 
 redis:
 	@command -v redis-server >/dev/null || command -v valkey-server >/dev/null || { $(call install,redis-server,redis); }

@@ -82,7 +82,7 @@ def test_a_late_conversion_is_taken_once_and_only_on_a_clicked_result(frontend_w
     assert frontend.report()["conversions"] == 2
     redis = frontend.server.redis()
     [receipt] = redis.keys(ShardKeys(frontend.name).rewards + "*")
-    assert 3000 < redis.ttl(receipt) <= 3600
+    assert 3600 < redis.ttl(receipt) <= 4200
     frontend.configure(click_window_s=1, conversion_window_s=0.5, rewards=SHOP)
     assert frontend.click(answer, "a", type="purchase").status_code == 410
 

@@ -81,6 +81,39 @@ def test_the_size_of_starting_weights_does_not_matter(name, size):
     assert catalogue.quality() > 0.85
 
 
+@pytest.mark.parametrize("size", [1e-6, 1e6])
+def test_a_starting_weight_whose_feature_comes_late_neither_stalls_nor_is_lost(size):
+    catalogue = Catalogue("pdgd", weights={"bm25": size})
+    catalogue.play(2, units=UNITS | {"bm25": 0})
+    catalogue.play(2)
+    assert catalogue.quality() > 0.5
+    catalogue.play(30)
+    assert catalogue.quality() > 0.85
+
+
+def test_new_units_heal_and_timestamps_teach():
+    catalogue = Catalogue("ridge")
+    catalogue.play(10)
+    catalogue.play(3, units=UNITS | {"noise": 1e14})
+    assert catalogue.quality(units=UNITS | {"noise": 1e14}) > 0.8
+    surface, page = offline("ridge", weights={}), [Candidate(at, {"time": 1.8e9 + at}) for at in range(3)]
+    for second in range(1, 3):
+        surface.select([SelectRequest(page)], second)
+        surface.reward(0, 2)
+    assert surface.select([SelectRequest(page)], 3, explore=False) == [[2, 1, 0]]
+
+
+@pytest.mark.parametrize("name", RANKERS)
+@pytest.mark.parametrize("outlier", [-1e12, 1e300])
+def test_outliers_neither_stop_learning_nor_spoil_the_weights(name, outlier):
+    surface = offline(name, weights={"a": 1e12, "b": 1e12})
+    for second, last in enumerate([outlier, 0, 0, 0], 1):
+        page = [Candidate(at, {"a": a, "b": b}) for at, (a, b) in enumerate([(2, 3), (1, 1), (last, last)])]
+        surface.reward(0, surface.select([SelectRequest(page, k=2)], second)[0][1])
+    [state] = surface.shelf.rankers.values()
+    assert state.model.learned == 3 and np.isfinite(state.model.weights).all()
+
+
 def test_a_feature_that_comes_later_is_learned():
     catalogue = Catalogue("ridge")
     catalogue.play(5, units={"bm25": 1, "old": 0, "noise": 1})

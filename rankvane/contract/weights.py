@@ -44,7 +44,10 @@ class Rollback(Struct, forbid_unknown_fields=True):
 
 
 class PageSample(Struct):
-    """One logged search: a row for each candidate in the caller's order, as little-endian float32."""
+    """One logged search: a row for each candidate in the caller's order, as little-endian float32.
+
+    A column may have been shifted by a constant.
+    """
 
     names: list[str]
     values: bytes

@@ -1,12 +1,16 @@
 """Teach a surface's rankers from settled searches, and carry out what operators ask of their weights."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
+from copy import deepcopy
 from typing import Protocol
 
 import numpy as np
 
 from rankvane.engine.settling import Settled
+from rankvane.policies.rankers.base import Ranker
 from rankvane.policies.rankers.model import Memory, Model, Version
 from rankvane.policies.rankers.training import Feedback, train
 from rankvane.policies.rankers.versions import WeightsOrder, add_version, obey, version_is_due
@@ -14,6 +18,8 @@ from rankvane.store.orders import Order
 from rankvane.store.rankers import RankerState, unpack_plays
 from rankvane.store.summary import Summary
 from rankvane.store.surface import Surface
+
+log = logging.getLogger(__name__)
 
 # Beyond this many searches with a click, a turn learns from an even sample.
 MAX_CLICKED = 1000
@@ -49,7 +55,7 @@ def coach(
             model, memory = obey(order, ranker.start(), model, memory, versions)
         lessons = [each for time_ms, each in feedback[key] if time_ms > model.since_ms and not model.frozen]
         if lessons:
-            model = train(ranker, model, memory, lessons)
+            model, memory = _trained(ranker, model, memory, lessons)
             if model.learned and version_is_due(model, memory, now_ms):
                 versions = shelf.read_versions(key) if versions is None else versions
                 add_version(versions, model, memory, now_ms, "learning")
@@ -60,6 +66,17 @@ def coach(
         changed[key] = None
         del summary.rankers[key]
     return changed
+
+
+def _trained(ranker: Ranker, model: Model, memory: Memory, lessons: list[Feedback]) -> tuple[Model, Memory]:
+    """Numbers that break the arithmetic lose their lessons. They must neither stall the learner nor be served."""
+    trial, remembered = deepcopy((model, memory))
+    with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError, ArithmeticError):
+        trial = train(ranker, trial, remembered, lessons)
+        if np.isfinite(trial.gain * trial.weights / trial.scales).all():
+            return trial, remembered
+    log.warning("%s skipped %d searches, whose features are too extreme to learn from", ranker.name, len(lessons))
+    return model, memory
 
 
 def _feedback(settled: Sequence[Settled], weights: Sequence[float]) -> defaultdict[str, list[tuple[int, Feedback]]]:

@@ -21,6 +21,9 @@ from rankvane.store.records import INTERLEAVED, MISSING_RANKING, Decision, Trial
 
 log = logging.getLogger(__name__)
 
+# In one pass. Each may be padded to the 512 features of another.
+_MOST_CANDIDATES = 8192
+
 
 class Selector:
     """Create it after the fork, so that no two workers share their nonces."""
@@ -46,8 +49,11 @@ class Selector:
             else:
                 # Lists are padded to the longest in their group, so very unequal ones are kept apart.
                 groups[page.request.surface, page.request.learn, (len(page.ids) >> 5).bit_length()][index] = page
-        for (surface, learn, _), pages in groups.items():
-            answers.update(zip(pages, self._answer_or_degrade(surface, learn, list(pages.values())), strict=True))
+        for (surface, learn, size_class), pages in groups.items():
+            indexes, step = list(pages), _MOST_CANDIDATES >> (5 + size_class)
+            for some in (indexes[at : at + step] for at in range(0, len(indexes), step)):
+                answered = self._answer_or_degrade(surface, learn, [pages[index] for index in some])
+                answers.update(zip(some, answered, strict=True))
         return [answers[index] for index in range(len(bodies))]
 
     def _answer_or_degrade(self, name: str, learn: bool, pages: list[Page]) -> list[SelectAnswer | Refusal]:

@@ -19,8 +19,9 @@ from rankvane.engine.study import study
 from rankvane.store.books import Books, read_books
 from rankvane.store.commit import Commit
 from rankvane.store.deployment import load_deployment
+from rankvane.store.entries import Logged
 from rankvane.store.events import read_events, read_history
-from rankvane.store.ledger import Ledger, Logged
+from rankvane.store.ledger import Ledger
 from rankvane.store.news import read_stories
 from rankvane.store.orders import read_orders
 from rankvane.store.packing import plain_size

@@ -12,8 +12,8 @@ from rankvane.policies.rankers.base import Ranker
 from rankvane.policies.rankers.model import Model
 from rankvane.policies.rankers.table import FeatureTable, tabulate
 from rankvane.policies.rankers.versions import WeightsOrder, model_of
+from rankvane.store.entries import LogReader
 from rankvane.store.keys import ShardKeys
-from rankvane.store.ledger import Ledger
 from rankvane.store.link import Link, now_ms
 from rankvane.store.orders import leave_order, waiting_orders
 from rankvane.store.rankers import read_models, read_versions, unpack_plays
@@ -87,9 +87,9 @@ def order_weights(
 def sample_features(link: Link, surface: Surface) -> FeatureSample:
     """From the oldest open decisions. The first 50 candidates of each are enough to tell a ranking by."""
     pages: list[PageSample] = []
-    numbers, ledger = 0, Ledger(link, surface.name, "")
-    for logged in ledger.open_entries(_SAMPLE_ENTRIES):
-        attachment = ledger.read_attachments([logged]).get(logged.id)
+    numbers, reader = 0, LogReader(link, surface.name)
+    for logged in reader.open_entries(_SAMPLE_ENTRIES):
+        attachment = reader.read_attachments([logged]).get(logged.id)
         for names, values in _tables(unpack_entry(logged.packed, attachment)) if attachment else ():
             if names and values.shape[1] > 1:
                 pages.append(PageSample(names, values[0].astype(np.float32).tobytes()))

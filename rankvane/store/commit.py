@@ -11,9 +11,10 @@ from rankvane.store import glm
 from rankvane.store.books import TRAFFIC, Books, read_books
 from rankvane.store.changes import Changes
 from rankvane.store.counters import pack_table
+from rankvane.store.entries import Logged
 from rankvane.store.events import pack_history
 from rankvane.store.keys import ShardKeys
-from rankvane.store.ledger import Ledger, Logged
+from rankvane.store.ledger import Ledger
 from rankvane.store.link import Argument, script
 from rankvane.store.packing import pack_arrays
 from rankvane.store.rankers import PARTS

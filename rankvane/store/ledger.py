@@ -1,9 +1,8 @@
 """What the learner reads in a shard."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
-from itertools import chain, islice
-from typing import NamedTuple
+from itertools import chain
 
 import msgspec
 import numpy as np
@@ -15,7 +14,7 @@ from rankvane.policies.glm.training import Memory
 from rankvane.policies.rankers import model
 from rankvane.store import glm, rankers
 from rankvane.store.counters import read_inheriting
-from rankvane.store.keys import ShardKeys
+from rankvane.store.entries import PAGE_BYTES, LogReader
 from rankvane.store.link import Link, script
 from rankvane.store.records import (
     CREDITED_FIELD,
@@ -28,27 +27,14 @@ from rankvane.store.records import (
 )
 
 LEASE_MS = 3000
-# Replies stay near this size, so that Redis is never kept from the workers for long.
-_PAGE_BYTES = 1 << 19
-_PAGE_ENTRIES = 1000
 _PAGE_QUERIES = 500
 _PAGE_PEOPLE = 2000
 _PAGE_RECEIPTS = 8
 
 
-class Logged(NamedTuple):
-    id: EntryId
-    decisions: int
-    window_ms: int
-    packed: bytes
-    attached: int
-    """The bytes of its attachment."""
-
-
-class Ledger:
+class Ledger(LogReader):
     def __init__(self, link: Link, surface: str, learner: str) -> None:
-        self.link = link
-        self.keys = ShardKeys(surface)
+        super().__init__(link, surface)
         self.learner = learner
 
     def hold_lease(self) -> bool:
@@ -56,33 +42,6 @@ class Ledger:
 
     def release_lease(self) -> None:
         self.link.one(*script("lease", [self.keys.lease], self.learner, 0))
-
-    def entries(self, after: EntryId, until: EntryId | int | str) -> Iterator[Logged]:
-        """Read lazily, in growing pages. `until` is an entry or a time, and is included."""
-        count = 1
-        while True:
-            page = self.link.one("XRANGE", self.keys.log, f"({after}", str(until), "COUNT", count)
-            largest = 1
-            for entry_id, flat in page:
-                fields = dict(zip(flat[::2], flat[1::2], strict=True))
-                after, largest = EntryId.parse(entry_id), max(largest, len(fields[b"entry"]))
-                decisions, window_ms, attached = (
-                    int(fields.get(name, 0)) for name in (b"count", b"window", b"attached")
-                )
-                yield Logged(after, decisions, window_ms, fields[b"entry"], attached)
-            if len(page) < count:
-                return
-            count = max(min(16 * count, _PAGE_ENTRIES, _PAGE_BYTES // largest), 1)
-
-    def open_entries(self, most: int) -> Iterator[Logged]:
-        return islice(self.entries(EntryId(0, 0), "+"), most)
-
-    def read_attachments(self, entries: Sequence[Logged]) -> dict[EntryId, bytes | None]:
-        attached = [each for each in entries if each.attached]
-        page = max(_PAGE_BYTES // max((each.attached for each in attached), default=1), 1)
-        pages = [[each.id for each in attached[at : at + page]] for at in range(0, len(attached), page)]
-        stored = (self.link.one("MGET", *[f"{self.keys.attachment}{each}" for each in ids]) for ids in pages)
-        return dict(zip(chain.from_iterable(pages), chain.from_iterable(stored), strict=True))
 
     def pending_rewards(self, until: EntryId, limit: int) -> list[bytes]:
         bound = b"(" + REWARD_ENTRY.pack(until.ms, until.sequence + 1)
@@ -131,7 +90,7 @@ class Ledger:
         return rankers.read_versions(self.link, self.keys, key)
 
     def read_evidence(self, documents: Keys, width: int) -> Blocks:
-        page = max(_PAGE_BYTES // (4 * width * (width + 3)), 1)
+        page = max(PAGE_BYTES // (4 * width * (width + 3)), 1)
         return glm.unpack_evidence(self._read_fields(self.keys.glm, documents.tolist(), page), width)
 
     def _read_fields(self, key: str, fields: Sequence[int], page: int) -> list[bytes | None]:

@@ -51,7 +51,7 @@ class Ranker(Policy, frozen=True, dict=True):
 
     def play(self, board: Board) -> Played:
         model, (names, values), scores = board.model, board.table, board.scores()
-        record = Play(self.key, [], model.learned, names, values.astype(np.float32), scores[:, None])
+        record = Play(self.key, [], model.learned, names, (values - values[:, :1]).astype(np.float32), scores[:, None])
         # Until a first click has set the scales, nobody knows how large a step is.
         explored = scores if model.frozen or not model.learned else self.explore(board, scores, record)
         return Played(scores, explored, record)

@@ -65,7 +65,7 @@ class Duelling(Ranker, frozen=True):
         for each in impressions:
             if each.owners is not None and each.directions is not None:
                 step = self.step(each.owners[each.shown[each.clicked]], each.directions)
-                model.weights += each.pace * self.learning_rate / model.gain * step
+                model.weights += each.pace * self.learning_rate / model.gain * step.astype(float)
 
     def step(self, owners: Floats, directions: Floats) -> Floats:
         """From the owners of one search's clicks."""

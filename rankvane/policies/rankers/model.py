@@ -71,6 +71,8 @@ class Memory(msgspec.Struct):
     seen: Floats = msgspec.field(default_factory=lambda: np.zeros(1))
     """By column: in how many searches it varied, and when it last did, counted in searches."""
     used: Floats = msgspec.field(default_factory=lambda: np.zeros(1))
+    strays: Floats = msgspec.field(default_factory=lambda: np.zeros(1))
+    """By column: for how many searches in a row its range has been far above its scale, or minus that if below."""
     versioned: tuple[int, int] = (0, 0)
     """The searches learned from, and the time, at the latest version."""
     past: list[Past] = []
@@ -84,6 +86,7 @@ class Memory(msgspec.Struct):
     def rearrange(self, sources: Ints) -> None:
         """`sources` has the former column of each new one, or -1."""
         self.seen, self.used, self.past = moved(self.seen, sources), moved(self.used, sources), []
+        self.strays = moved(self.strays, sources)
         if self.products is not None and self.sums is not None and self.anchor is not None:
             self.products = moved(moved(self.products, sources).T, sources)
             self.sums, self.anchor = moved(self.sums, sources), moved(self.anchor, sources)

@@ -51,6 +51,7 @@ class Play(msgspec.Struct):
     learned: int
     names: list[str]
     values: Floats
+    """Less those of the search's first candidate, so that float32 still tells timestamps apart."""
     scores: Floats
     """By search, team and candidate, for at most two teams. The first team has the present weights."""
     owners: Floats | None = None

@@ -49,7 +49,7 @@ def _solve(model: Model, products: Floats, sums: Floats, pairs: float, anchor: F
     size = float(np.linalg.norm(anchor))
     along = anchor / (size or 1)
     projection = np.outer(along, along)
-    typical = np.trace(products) / np.count_nonzero(products.diagonal())
+    typical = max(np.trace(products) / np.count_nonzero(products.diagonal()), 1e-6)
     penalty = typical * (_PENALTY_PAIRS / pairs + _PENALTY_PAGES / pages) * (np.eye(len(sums)) - projection)
     products = products + _ANCHOR_PAIRS * _ANCHOR_VARIANCE * projection
     sums, pairs = sums + _ANCHOR_PAIRS * _ANCHOR_MEAN * along, pairs + _ANCHOR_PAIRS * bool(size)

@@ -1,5 +1,7 @@
 """Admit new features to a model, and follow their scales."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from msgspec.structs import replace
 
@@ -10,6 +12,8 @@ from rankvane.policies.rankers.table import MAX_FEATURES
 _SCALE_MEMORY = 1000
 # While a scale is still rough, the raw weight stays as it is. Later the scaled one does, so a change of units heals.
 _ROUGH = 200
+# So many searches in a row, with a range that is twenty times off, mean new units.
+_STRAYS, _FAR = 20, 3
 _IDLE_SEARCHES = 20_000
 _LEAST_RANGE = 1e-30
 
@@ -23,6 +27,10 @@ def observe(model: Model, memory: Memory, names: list[str], values: Floats) -> M
         model = _admit(model, memory, {names[at]: float(ranges[at]) for at in new.tolist()})
         columns = model.columns_of(names)[1:]
     columns, ranges = columns[varied & (columns > 0)], ranges[varied & (columns > 0)]
+    away = np.sign(ranges - model.scales[columns]) * (abs(np.log(ranges / model.scales[columns])) > _FAR)
+    strays = memory.strays[columns] = away + memory.strays[columns] * (away * memory.strays[columns] > 0)
+    if (new_units := abs(strays) >= _STRAYS).any():
+        model.scales[columns[new_units]], memory.seen[columns[new_units]] = ranges[new_units], _ROUGH
     seen = memory.seen[columns] = memory.seen[columns] + 1
     memory.used[columns] = model.learned
     # A geometric mean, which outliers hardly move.
@@ -30,6 +38,19 @@ def observe(model: Model, memory: Memory, names: list[str], values: Floats) -> M
     model.scales[columns] *= change
     model.weights[columns] *= np.where(seen < _ROUGH, change, 1)
     return model
+
+
+def size_start(model: Model, memory: Memory, weights: Mapping[str, float] | None, size: float) -> None:
+    """Set the gain that brings the starting weights to `size`, for as long as any of their scales is rough."""
+    if model.learned and not weights:
+        return
+    start = model.scales * [weights is None, *((weights or {}).get(name, 0) for name in model.names)]
+    if not model.learned or (memory.seen[start != 0] < _ROUGH).any():
+        gain = size / length if (length := float(np.linalg.norm(start))) else 1
+        # What has been learned meanwhile keeps its effect.
+        learned = np.where(np.isclose(model.weights, start, atol=0), 0, model.weights - start)
+        model.weights = start + learned * (model.gain / gain)
+        model.gain, memory.anchor = gain, None if memory.anchor is None else start
 
 
 def _admit(model: Model, memory: Memory, ranges: dict[str, float]) -> Model:
@@ -44,8 +65,6 @@ def _admit(model: Model, memory: Memory, ranges: dict[str, float]) -> Model:
     weights, scales = moved(model.weights, sources), moved(model.scales, sources)
     scales[len(kept) :] = [ranges[name] for name in new]
     weights[len(kept) :] = scales[len(kept) :] * [model.unseen.get(name, 0) for name in new]
-    if memory.anchor is not None:
-        memory.anchor[len(kept) :] = weights[len(kept) :]
     return replace(
         model,
         names=[model.names[at - 1] for at in kept[1:].tolist()] + new,

@@ -10,7 +10,7 @@ from rankvane.arrays import Flags, Ints
 from rankvane.policies.rankers.base import Ranker
 from rankvane.policies.rankers.model import Memory, Model, moved, rank_feature
 from rankvane.policies.rankers.play import Impression, Play
-from rankvane.policies.rankers.scaling import observe
+from rankvane.policies.rankers.scaling import observe, size_start
 
 # Steps that were all judged from one place point the same way. This many may be taken in full.
 _STEPS_IN_FLIGHT = 1000
@@ -34,8 +34,7 @@ def train(ranker: Ranker, model: Model, memory: Memory, feedback: Sequence[Feedb
         model = observe(model, memory, each.play.names, each.play.values[each.row, : each.size])
     if not model.names:
         return model
-    if not model.learned:
-        model.gain = ranker.start_size / size if (size := float(np.linalg.norm(model.weights))) else 1
+    size_start(model, memory, ranker.weights, ranker.start_size)
     impressions = [_impression(ranker, model, each, model.learned + at) for at, each in enumerate(feedback)]
     model.learned += len(feedback)
     ranker.learn(model, memory, impressions)

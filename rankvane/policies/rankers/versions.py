@@ -54,6 +54,6 @@ def obey(
     elif wanted:
         now = {"version": model.version, "frozen": model.frozen, "since_ms": order.time_ms}
         model, width = msgspec.structs.replace(deepcopy(wanted), **now), len(wanted.weights)
-        memory = Memory(np.full(width, _SETTLED_SCALE), np.full(width, float(model.learned)))
+        memory = Memory(np.full(width, _SETTLED_SCALE), np.full(width, float(model.learned)), np.zeros(width))
         add_version(versions, model, memory, order.time_ms, f"rollback to {order.version}")
     return model, memory
