@@ -11,6 +11,7 @@ from rankvane.contract.settings import Settings
 from rankvane.engine import forgetting, turn
 from rankvane.engine.catalog import Catalog
 from rankvane.engine.learner import Learner
+from rankvane.engine.recollection import Recollection
 from rankvane.engine.reports import report_query
 from rankvane.engine.selector import Selector
 from rankvane.errors import CommandError
@@ -54,7 +55,7 @@ def documents(link, query):
 
 def test_a_second_learner_stands_by_and_a_stale_commit_writes_nothing(link, select):
     first, second = Ledger(link, "default", "first"), Ledger(link, "default", "second")
-    surface, memory = load_deployment(link).surfaces["default"], turn.Recollection()
+    surface, memory = load_deployment(link).surfaces["default"], Recollection()
     select([search(0)])
     assert first.hold_lease()
     stale = Commit(first, read_books(link, "default"))

@@ -44,7 +44,7 @@ def test_the_best_known_order_of_a_new_query_is_the_callers(name):
     assert offline(name).select([SelectRequest(list(range(1000)), k=1000)], 0, explore=False) == [list(range(1000))]
 
 
-# Rankers explore only once they have had a click on a result with features.
+# Rankers explore only where there are features.
 @pytest.mark.parametrize("name", sorted(set(EVERY_POLICY) - set(RANKERS)))
 def test_randomised_says_whether_orders_vary(name):
     surface = offline(name)

@@ -63,6 +63,15 @@ def test_a_ranker_learns_from_raw_features_with_hundreds_of_searches_in_flight(n
     assert catalogue.weights()["bm25"] > 0 > catalogue.weights()["price"]
 
 
+@pytest.mark.parametrize("weights", [None, {"noise": 1e-20}])
+@pytest.mark.parametrize("name", RANKERS)
+def test_the_very_first_window_teaches(name, weights):
+    catalogue = Catalogue(name, weights=weights)
+    catalogue.play(1, 1000)
+    catalogue.quality()
+    assert catalogue.weights()["bm25"] > 0 > catalogue.weights()["price"]
+
+
 @pytest.mark.parametrize("name", ["dbgd", "pdgd", "ridge"])
 def test_a_good_callers_order_is_kept_when_features_say_nothing(name):
     catalogue = Catalogue(name)

@@ -7,8 +7,9 @@ import time
 from contextlib import suppress
 
 from rankvane.engine.forgetting import room_for_people, squeeze_for
+from rankvane.engine.recollection import Recollection
 from rankvane.engine.stewarding import steward
-from rankvane.engine.turn import Recollection, take_turn
+from rankvane.engine.turn import take_turn
 from rankvane.store.deployment import Deployment, load_deployment, read_vitals
 from rankvane.store.ledger import Ledger
 from rankvane.store.link import Link, StoreUnavailable

@@ -16,12 +16,12 @@ from rankvane.errors import CommandError
 def plotting(file: Path, title: str, x_label: str, y_label: str) -> Iterator[Axes]:
     # A file's name or a column's may have dollar signs, which are no formula.
     with rc_context({"text.parse_math": False, "date.converter": "concise"}):
-        figure = Figure(figsize=(9, 4.5), layout="constrained")
+        figure = Figure(figsize=(10, 4.5), layout="constrained")
         axes = figure.subplots()
         yield axes
         axes.set(title=title, xlabel=x_label, ylabel=y_label)
         axes.grid(alpha=0.3)
-        axes.legend()
+        figure.legend(loc="outside right upper")
         try:
             figure.savefig(file, dpi=120)
         except OSError as error:

@@ -51,9 +51,13 @@ class Ranker(Policy, frozen=True, dict=True):
 
     def play(self, board: Board) -> Played:
         model, (names, values), scores = board.model, board.table, board.scores()
+        if self.weights and self.learns and not model.learned:
+            # Until the learner has set the scales and the gain, each search has its own.
+            lengths = np.linalg.norm(board.scales()[:, 1:] * [self.weights.get(name, 0) for name in names], axis=1)
+            scores /= np.where(lengths > 0, lengths, 1)[:, None]
         record = Play(self.key, [], model.learned, names, (values - values[:, :1]).astype(np.float32), scores[:, None])
-        # Until a first click has set the scales, nobody knows how large a step is.
-        explored = scores if model.frozen or not model.learned else self.explore(board, scores, record)
+        # Without features there is nothing to learn, and exploring would only cost.
+        explored = self.explore(board, scores, record) if names and not model.frozen else scores
         return Played(scores, explored, record)
 
     def explore(self, board: Board, scores: Floats, record: Play) -> Floats:

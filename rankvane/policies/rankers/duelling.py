@@ -36,10 +36,10 @@ class Duelling(Ranker, frozen=True):
 
     def directions(self, board: Board) -> Floats:
         """Unit vectors, by search, challenger and the table's column."""
-        known = board.model.columns_of(board.table.names) >= 0
-        known[0] = self.weights is None
-        drawn = Draws(board.draws.seeds, _draw_keys(self.challengers * len(known))).normal()
-        drawn = drawn.reshape(-1, self.challengers, len(known)) * known
+        usable = board.scales()[:, None] > 0
+        usable[..., 0] = self.weights is None
+        drawn = Draws(board.draws.seeds, _draw_keys(self.challengers * usable.shape[2])).normal()
+        drawn = drawn.reshape(len(usable), self.challengers, -1) * usable
         directions: Floats = drawn / np.maximum(np.linalg.norm(drawn, axis=2, keepdims=True), 1e-30)
         return directions
 

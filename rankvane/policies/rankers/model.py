@@ -11,6 +11,8 @@ import numpy as np
 
 from rankvane.arrays import Flags, Floats, Ints
 
+LEAST_RANGE = 1e-30
+
 
 def rank_feature(width: int) -> Floats:
     """It falls by 1 over the first twenty candidates."""

@@ -3,10 +3,11 @@
 from typing import NamedTuple
 
 import msgspec
+import numpy as np
 
 from rankvane.arrays import Flags, Floats, Ints, Keys
 from rankvane.draws import Draws
-from rankvane.policies.rankers.model import Model, moved, rank_feature
+from rankvane.policies.rankers.model import LEAST_RANGE, Model, moved, rank_feature
 from rankvane.policies.rankers.table import FeatureTable
 
 
@@ -33,10 +34,20 @@ class Board(NamedTuple):
         scores: Floats = values @ raw[1:] + raw[0] * rank_feature(values.shape[1])
         return scores
 
+    def scales(self) -> Floats:
+        """By search and the table's column. A feature that is not known yet has its range in that search."""
+        known = moved(self.model.scales, self.model.columns_of(self.table.names))
+        scales = np.tile(known, (len(self.free), 1))
+        if (new := np.flatnonzero(known == 0)).size:
+            values, free = self.table.values[..., new - 1], self.free[..., None]
+            ranges = values.max(axis=1, where=free, initial=-np.inf) - values.min(axis=1, where=free, initial=np.inf)
+            scales[:, new] = np.where(ranges > LEAST_RANGE, ranges, 0)
+        return scales
+
     def shifts(self, directions: Floats) -> Floats:
         """What each direction adds to the scores. They are by search, team and the table's column."""
-        names, values = self.table
-        raw = directions * moved(1 / self.model.scales, self.model.columns_of(names))
+        values, scales = self.table.values, self.scales()[:, None]
+        raw = directions / np.where(scales > 0, scales, np.inf)
         shifts: Floats = raw[..., 1:] @ values.mT + raw[..., :1] * rank_feature(values.shape[1])
         return shifts
 

@@ -6,7 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from rankvane.arrays import Floats
-from rankvane.policies.rankers.model import Memory, Model, moved
+from rankvane.policies.rankers.model import LEAST_RANGE, Memory, Model, moved
 from rankvane.policies.rankers.table import MAX_FEATURES
 
 _SCALE_MEMORY = 1000
@@ -15,13 +15,12 @@ _ROUGH = 200
 # So many searches in a row, with a range that is twenty times off, mean new units.
 _STRAYS, _FAR = 20, 3
 _IDLE_SEARCHES = 20_000
-_LEAST_RANGE = 1e-30
 
 
 def observe(model: Model, memory: Memory, names: list[str], values: Floats) -> Model:
     """`values` has one row for each candidate of one search."""
     ranges = np.ptp(values, axis=0).astype(float)
-    varied = ranges > _LEAST_RANGE
+    varied = ranges > LEAST_RANGE
     columns = model.columns_of(names)[1:]
     if (new := np.flatnonzero(varied & (columns < 0))).size:
         model = _admit(model, memory, {names[at]: float(ranges[at]) for at in new.tolist()})
