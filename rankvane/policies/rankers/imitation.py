@@ -15,6 +15,8 @@ _PAIRS = 40_000
 _TRIED_EACH_STEP = 3
 _LEAST_GAIN = 0.003
 _PENALTY = 1e-6
+# A few pairs that no feature explains, such as pinned ones, must not outweigh the rest.
+_WORST_LOSS = 3
 
 
 class Imitation(NamedTuple):
@@ -34,7 +36,7 @@ def imitate(pages: Sequence[Floats], rng: np.random.Generator) -> Imitation:
 
     def trial(columns: list[int]) -> tuple[float, list[int], Floats]:
         weights = _fit(fitted[:, columns])
-        return float(np.logaddexp(0, -held[:, columns] @ weights).mean()), columns, weights
+        return float(np.logaddexp(0, -held[:, columns] @ weights).clip(max=_WORST_LOSS).mean()), columns, weights
 
     def agreement(columns: list[int], weights: Floats) -> float:
         return float((1 + np.sign(held[:, columns] @ weights)).mean() / 2)
