@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable
 from pathlib import Path
 
-from loadtest import context, drills, learning, memory, ranking, shifts, speed, tweets, verdicts
+from loadtest import context, counterfactuals, drills, learning, memory, ranking, shifts, speed, tweets, verdicts
 from loadtest.results import Result, show
 
 
@@ -25,6 +25,9 @@ def main() -> None:
         "ridge": lambda rounds: ranking.against_pdgd(rounds, arguments.data),
         "late": lambda rounds: ranking.late_feedback(rounds, arguments.data),
         "rankers": speed.ranker_cost,
+        "coverage": lambda rounds: counterfactuals.coverage(),
+        "million": lambda rounds: counterfactuals.million(arguments.obp),
+        "archive": speed.archive_cost,
         "drills": drills.run,
         "memory": memory.run,
     }
@@ -32,6 +35,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help=", ".join(benchmarks))
     parser.add_argument("--rounds", type=int, default=3, help="how many runs or seeds each figure rests on")
     parser.add_argument("--data", type=Path, help="the folder of data, for the benchmarks that need some")
+    parser.add_argument("--obp", help="a Python that has Open Bandit Pipeline, for `million`")
     arguments: argparse.Namespace = parser.parse_args()
     if unknown := set(arguments.names) - set(benchmarks):
         parser.error(f"there is no benchmark {unknown.pop()!r}")

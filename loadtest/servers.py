@@ -117,7 +117,7 @@ class Server:
     def await_settled(self, timeout_s: float = 60) -> None:
         def settled() -> bool:
             status = self.read("status")
-            return not (status["lag"] or status["open"])
+            return not (status["lag"] or status["open"] or status["unarchived"])
 
         wait_for(settled, "every decision to settle", timeout_s)
 

@@ -24,10 +24,12 @@ Starter = Callable[[], AbstractContextManager[str]]
 
 
 @contextmanager
-def watched_rankvane(statuses: list[Any], experiment: object = None, **settings: object) -> Iterator[str]:
+def watched_rankvane(
+    statuses: list[Any], experiment: object = None, archive: bool = True, **settings: object
+) -> Iterator[str]:
     """Adds the server's status to `statuses` once a window."""
     done = threading.Event()
-    with Server() as server:
+    with Server(*(() if archive else ("--archive", "off"))) as server:
         server.configure("default", click_window_s=WINDOW_S, **settings)
         if experiment:
             server.api("PUT", "experiments/timed", json=experiment).raise_for_status()
@@ -161,3 +163,16 @@ def ranker_cost(rounds: int) -> list[Result]:
         ratio = rate[name] / rate["decoding only"]
         results.append(Result(f"{name} against decoding only", f"{ratio:.2f}x", "at least 0.5x", ratio >= 0.5))
     return results + keeping_up(statuses, [load for name in names for load in loads[name]])
+
+
+def archive_cost(rounds: int) -> list[Result]:
+    statuses: list[Any] = []
+    starters: dict[str, Starter] = {
+        "off": lambda: watched_rankvane([], archive=False),
+        "on": lambda: watched_rankvane(statuses),
+    }
+    loads = alternate(starters, rounds, zipf_searches())
+    rate, results = rates(loads)
+    ratio, waiting = rate["on"] / rate["off"], max(status["unarchived"] for status in statuses)
+    cost = Result("on against off", f"{ratio:.2f}x", "at least 0.9x", ratio >= 0.9)
+    return [*results, cost, Result("most waiting for the archive", f"{waiting:,}"), *keeping_up(statuses, loads["on"])]

@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from rankvane.errors import CommandError
@@ -33,9 +34,9 @@ def read_lines(file: Path) -> Iterator[str]:
         raise CommandError(f"{file} cannot be read ({error}).") from None
 
 
-def split_table(file: Path) -> tuple[str, list[Line]]:
-    """The separator, and each row with its line's number."""
-    text = list(read_lines(file))
+def split_table(file: Path, most_lines: int | None = None, whole_width: bool = False) -> tuple[str, list[Line]]:
+    """The separator, and each row with its line's number. Columns that are empty go, unless `whole_width`."""
+    text = list(islice(read_lines(file), most_lines))
 
     def rows(separator: str, count: int | None = None) -> list[Line]:
         reader = csv.reader(
@@ -63,8 +64,16 @@ def split_table(file: Path) -> tuple[str, list[Line]]:
     for number, cells in lines:
         if len(cells) != width:
             raise CommandError(f"{file}, line {number}: {len(cells)} fields where the others have {width}.")
-    used = [at for at in range(width) if any(cells[at] for _, cells in lines)]
+    used = [at for at in range(width) if whole_width or any(cells[at] for _, cells in lines)]
     return separator, lines if len(used) == width else [(number, [cells[at] for at in used]) for number, cells in lines]
+
+
+def column_key(name: str) -> str:
+    """
+    >>> column_key(" Item ID"), column_key("propensityScore")
+    ('item_id', 'propensity_score')
+    """
+    return re.sub(r"[\s-]+|(?<=[a-z])(?=[A-Z])", "_", name.strip()).casefold()
 
 
 def find_column(file: Path, names: list[str], wanted: str) -> int:
@@ -105,5 +114,6 @@ def read_column(
         mark = "comma" if odd and "," in (cells[odd[0]] or "") else "point"
         problem = f"could have a decimal {mark} or a thousands {mark}"
     if odd:
-        raise CommandError(f"{file}, line {lines[odd[0]][0]}: {cells[odd[0]]!r} {problem}. {fix}")
+        line = f", line {lines[odd[0]][0]}" if lines[odd[0]][0] else ""
+        raise CommandError(f"{file}{line}: {cells[odd[0]]!r} {problem}. {fix}")
     return list(numbers)

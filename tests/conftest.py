@@ -51,7 +51,10 @@ class Frontend:
         wait_for(lambda: self.backlog()["lag"] == 0, "the learner")
 
     def await_settled(self):
-        wait_for(lambda: self.backlog()["open"] == self.backlog()["lag"] == 0, "settling")
+        wait_for(lambda: not any(map(self.backlog().get, ("open", "lag"))), "settling")
+
+    def await_archived(self):
+        wait_for(lambda: not any(map(self.backlog().get, ("open", "lag", "unarchived"))), "the archive")
 
     def counters(self, query=""):
         self.await_read()

@@ -5,12 +5,23 @@ from typing import Annotated
 import typer
 
 from rankvane import __version__
-from rankvane.cli import apply, events, experiment, run, simulate, status, weights
+from rankvane.cli import apply, blend, evaluate, events, experiment, history, run, simulate, status, weights
 from rankvane.errors import CommandError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in run.serve, run.learner, apply.apply, status.status, simulate.simulate:
+for command in (
+    run.serve,
+    run.learner,
+    apply.apply,
+    status.status,
+    simulate.simulate,
+    evaluate.evaluate,
+    blend.blend,
+    history.export,
+    history.forget,
+):
     app.command()(command)
+app.command("import")(history.import_log)
 app.add_typer(events.app, name="events")
 app.add_typer(experiment.app, name="experiment")
 app.add_typer(weights.app, name="weights")

@@ -1,5 +1,6 @@
 """The operator API, as the commands call it."""
 
+import time
 from pathlib import Path
 from typing import TypeVar
 
@@ -8,10 +9,13 @@ import msgspec
 
 from rankvane.cli.options import DEFAULT_HOST, DEFAULT_PORT, read_secret
 from rankvane.contract.messages import ErrorAnswer
+from rankvane.contract.operator import Status
 from rankvane.errors import CommandError
 from rankvane.server.data_folder import DataFolder, read_if_present
 
 T = TypeVar("T")
+
+_PATIENCE, _PAUSE_S = 300, 0.1
 
 
 class Remote:
@@ -28,10 +32,16 @@ class Remote:
         # A proxy from the environment would be handed the token.
         self._http = httpx.Client(headers={"Authorization": f"Bearer {token}"}, timeout=10, trust_env=False)
 
-    def call(self, method: str, path: str, answer: type[T], body: object = None) -> T:
+    def call(self, method: str, path: str, answer: type[T], body: object = None, patient: bool = False) -> T:
+        """If `patient`, it tries again for a while when the server is busy."""
         content = None if body is None else msgspec.json.encode(body)
         try:
             response = self._http.request(method, self.url + path, content=content)
+            for _ in range(_PATIENCE * patient):
+                if response.status_code != 503:
+                    break
+                time.sleep(_PAUSE_S)
+                response = self._http.request(method, self.url + path, content=content)
             if response.is_success:
                 return msgspec.json.decode(response.content, type=answer)
             message = msgspec.json.decode(response.content, type=ErrorAnswer).error.message
@@ -42,3 +52,10 @@ class Remote:
         if response.status_code == 401:
             raise CommandError(f"{self.url} refused the token. Pass its --data-dir, or set RANKVANE_OPERATOR_TOKEN.")
         raise CommandError(f"{self.url} answered {response.status_code}: {message}")
+
+    def await_learner(self, surface: str) -> None:
+        """For a few seconds at most, since under traffic its lag may never be zero."""
+        for _ in range(_PATIENCE // 10):
+            if not self.call("GET", "/api/status", Status).surfaces[surface].lag:
+                return
+            time.sleep(_PAUSE_S)

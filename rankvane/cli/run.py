@@ -4,16 +4,26 @@ import os
 import signal
 import threading
 from contextlib import suppress
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from rankvane.cli.options import DEFAULT_HOST, DEFAULT_PORT, DataDir, read_secret
-from rankvane.errors import CommandError
 from rankvane.logs import start_logging
 
 _MOST_DEFAULT_WORKERS = 8
 _LEARNER_NICENESS = 6
+_HELPER_WAIT_S = 5
+_ARCHIVE_DAYS = 90
+
+ArchivePlace = Annotated[
+    str | None,
+    typer.Option(envvar="RANKVANE_ARCHIVE", help="A folder, an s3:// URI, or off.", show_default="in the data folder"),
+]
+ArchiveDays = Annotated[
+    float, typer.Option(envvar="RANKVANE_ARCHIVE_DAYS", min=1, max=36_500, help="How long it keeps a day.")
+]
 
 
 def serve(
@@ -38,6 +48,8 @@ def serve(
         ),
     ] = None,
     learner: Annotated[bool, typer.Option(envvar="RANKVANE_LEARNER", help="Run a learner too.")] = True,
+    archive: ArchivePlace = None,
+    archive_days: ArchiveDays = _ARCHIVE_DAYS,
 ) -> None:
     """Run the workers, a learner and, without --redis, a private Redis."""
     stop = _stop_on_signal()
@@ -53,38 +65,65 @@ def serve(
         redis_url=redis,
         redis_megabytes=redis_mb,
         learner=learner,
+        archive=_archive_place(archive, data_dir),
+        archive_days=archive_days,
         operator_token=read_secret("RANKVANE_OPERATOR_TOKEN"),
         api_key=read_secret("RANKVANE_API_KEY"),
     )
+    if learner and "://" in options.archive:
+        from rankvane.store.archive.files import Archive
+
+        Archive(options.archive)  # A bad address is reported now, not by a learner that keeps dying.
     server.serve(options, stop)
 
 
 def learner(
     redis: Annotated[str, typer.Option(envvar="RANKVANE_REDIS", help="The Redis URL that the servers use.")],
-    archive: Annotated[str, typer.Option(help="Only `off`: settled decisions are dropped.")] = "off",
+    archive: ArchivePlace = None,
+    archive_days: ArchiveDays = _ARCHIVE_DAYS,
+    data_dir: DataDir = None,
 ) -> None:
     """Run a learner alone, as the partner of `serve --no-learner`."""
-    if archive != "off":
-        raise CommandError("This version keeps no archive. Pass --archive off.")
     stop = _stop_on_signal()
+    from rankvane.engine.archiver import ArchiveOptions, Archiver
     from rankvane.engine.feeds import FeedPoller
     from rankvane.engine.learner import REDIS_TIMEOUT_S, Learner
+    from rankvane.store.archive.files import Archive
     from rankvane.store.deployment import check_redis
     from rankvane.store.link import Link, StoreUnavailable
 
     start_logging()
+    place = _archive_place(archive, data_dir)
+    options = ArchiveOptions(None if place == "off" else Archive(place), archive_days)
     # On a shared machine searches come first. The learner can wait, and gets more efficient as it does.
     os.nice(_LEARNER_NICENESS)
-    with Link(redis, REDIS_TIMEOUT_S) as link:
+    with Link(redis, REDIS_TIMEOUT_S) as link, Link(redis, REDIS_TIMEOUT_S) as archiver_link:
         with suppress(StoreUnavailable):
             check_redis(link)
-        poller = threading.Thread(target=FeedPoller(redis, stop).run)
-        poller.start()
+        own = Learner(link, archiving=bool(options.archive))
+        helpers = [
+            threading.Thread(target=FeedPoller(redis, stop).run),
+            threading.Thread(target=Archiver(archiver_link, own.name, options).run, args=[stop], daemon=True),
+        ]
+        for helper in helpers:
+            helper.start()
         try:
-            Learner(link).run(stop)
+            own.run(stop)
         finally:
             stop.set()
-            poller.join()
+            for helper in helpers:
+                helper.join(_HELPER_WAIT_S)
+            own.resign()
+
+
+def _archive_place(given: str | None, data_dir: Path | None) -> str:
+    from rankvane.server.data_folder import DataFolder
+
+    if given and given.lower() == "off":
+        return "off"
+    return (
+        given if given and "://" in given else str(Path(given or DataFolder(data_dir).archive).expanduser().absolute())
+    )
 
 
 def _stop_on_signal() -> threading.Event:

@@ -26,6 +26,10 @@ def status(url: Url = None, port: Port = None, data_dir: DataDir = None, as_json
     print(f"Server   {remote.url}")
     print(f"Learner  {learner}, lag {state.lag:,} records ({state.lag_s:.1f} s), {state.open:,} open decisions")
     print(f"Redis    {state.redis_used_bytes >> 20:,} MB{limit}{'' if state.logging else ', TOO FULL TO LOG'}")
+    print(
+        f"Archive  {state.unarchived:,} records waiting"
+        + (f", FAILING: {state.archive_error}" if state.archive_error else "")
+    )
     rows = []
     for each in surfaces:
         counts = (f"{count:,}" for count in (each.decisions, each.clicks, each.queries))

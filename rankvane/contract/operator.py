@@ -67,6 +67,8 @@ class Backlog(Struct):
     lag_s: float
     open: int
     learner: bool
+    unarchived: int
+    archive_error: str | None
 
 
 class Status(Backlog):

@@ -14,7 +14,7 @@ from rankvane.interleaving.team_draft import NOBODY
 from rankvane.store.commit import Commit
 from rankvane.store.experiment import Experiment
 from rankvane.store.ledger import Ledger
-from rankvane.store.records import INTERLEAVED, MISSING_RANKING, Credited, Entry, Outcomes, Visit
+from rankvane.store.records import INTERLEAVED, MISSING_RANKING, Credited, Details, Entry, Outcomes, Visit
 from rankvane.store.results import read_results
 from rankvane.store.surface import Surface
 
@@ -43,7 +43,8 @@ class _Gathered:
         self.signs += [sign] * count
         return first
 
-    def reward(self, row: int, visit: Visit, slot: int, position: int, value: float) -> None:
+    def reward(self, row: int, visit: Visit, slot: int, details: Details) -> None:
+        position, value = details.position, details.value or 0
         owner = memoryview(visit.owners).cast("f")[position - visit.offset] if visit.owners else 0
         self.rewards.append((row, slot, position, value, owner))
 
@@ -84,8 +85,8 @@ class Crediting(NamedTuple):
             place: Visit(people[place], decisions[place].offset, owners[starts[place] : starts[place + 1]])
             for place, _, _ in outcomes.events
         }
-        for (place, _, slot), (position, value) in zip(outcomes.events, outcomes.details(), strict=True):
-            gathered.reward(first + place, visits[place], slot, position, value)
+        for (place, _, slot), details in zip(outcomes.events, outcomes.details(), strict=True):
+            gathered.reward(first + place, visits[place], slot, details)
         self._remember(Credited(number, arm, visits, outcomes.events), outcomes)
 
     def _revise(self, credited: Credited, outcomes: Outcomes, gathered: _Gathered) -> None:
@@ -96,7 +97,7 @@ class Crediting(NamedTuple):
             for event, details in zip(outcomes.events, outcomes.details(), strict=True):
                 for row in (now, before) if event in known else (now,):
                     if event[0] == place:
-                        gathered.reward(row, visit, event[2], *details)
+                        gathered.reward(row, visit, event[2], details)
         credited.events = outcomes.events
         self._remember(credited, outcomes)
 

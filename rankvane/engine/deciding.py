@@ -153,6 +153,8 @@ def log_records(decided: Decided, surface: Surface) -> tuple[Entry, Tickets]:
         else pack_features([page.features for page in decided.pages]),
         decided.trial,
         pack_plays(decided.plays),
+        # During an experiment, those outside the holdout may get another policy than this one.
+        0 if surface.running else surface.settings.holdout,
     )
     tickets = Tickets(
         [decision.listing[0] for decision in decisions],

@@ -24,9 +24,10 @@ _STEWARD_EVERY_S = 0.25
 
 
 class Learner:
-    def __init__(self, link: Link) -> None:
+    def __init__(self, link: Link, archiving: bool = False) -> None:
         self._link = link
-        self._name = secrets.token_hex(8)
+        self._archiving = archiving
+        self.name = secrets.token_hex(8)
         self._memory = Recollection()
         self._stewarded_at = 0.0
         self._deployment = Deployment(b"", b"", {})
@@ -45,9 +46,11 @@ class Learner:
             if not behind:
                 # Under load, longer pauses let more searches share each query's read and write.
                 stop.wait(min(max(_PAUSE_PER_WORK * (time.process_time() - started), _LEAST_PAUSE_S), _LONGEST_PAUSE_S))
+
+    def resign(self) -> None:
         with suppress(StoreUnavailable):
             for name in self._deployment.with_lanes():
-                Ledger(self._link, name, self._name).release_lease()
+                Ledger(self._link, name, self.name).release_lease()
 
     def step(self) -> bool:
         """One turn in each surface. Returns whether any has work left over."""
@@ -59,14 +62,14 @@ class Learner:
         people_bytes = room_for_people(vitals, list(self._deployment.surfaces.values()))
         stewarding = time.monotonic() > self._stewarded_at + _STEWARD_EVERY_S
         self._stewarded_at = time.monotonic() if stewarding else self._stewarded_at
-        ledgers = {name: Ledger(self._link, name, self._name) for name in surfaces}
+        ledgers = {name: Ledger(self._link, name, self.name) for name in surfaces}
         squeeze = squeeze_for(vitals, list(ledgers.values()), list(surfaces.values()))
         behind = False
         # Lanes come before their surface, which may retire them.
         for name, surface in reversed(surfaces.items()):
             ledger = ledgers[name]
             try:
-                behind |= take_turn(ledger, surface, self._memory, squeeze, people_bytes)
+                behind |= take_turn(ledger, surface, self._memory, squeeze, people_bytes, self._archiving)
                 if stewarding and surface.experiments and not ledger.keys.inherited and ledger.hold_lease():
                     self._memory.skip_turns(name, steward(ledger, surface))
             except StoreUnavailable:

@@ -54,12 +54,12 @@ class Phases:
         whole = self.table(keys)
         former = unpack_table([mark, *self.read_queries(keys[1:])]) if mark else whole
         fresh = since(self.table(keys[:1]), former) if mark else emptied(self.table(keys[:1]))
-        self._write(former, event.salt)
-        self._write(emptied(whole))
+        self.write(former, event.salt)
+        self.write(emptied(whole))
         header = fresh.queries
         header["level"] = hoped_rate(self.prior, self.table(keys[:1], event.salt))
         header["phase"], header["restarts"] = TESTING, min(int(header["restarts"][0]) + 1, _MOST_RESTARTS)
-        self._write(fresh)
+        self.write(fresh)
 
     def confirm(self, event: Event) -> None:
         self._end_testing(event, SHIFTED)
@@ -70,7 +70,7 @@ class Phases:
         former = self.table(keys, event.salt)
         joined = together(self.table(keys), former)
         joined.queries["segment"] = joined.queries["key"] ^ np.uint64(event.key)
-        self._write(joined)
+        self.write(joined)
         self._end_testing(event, int(former.queries["phase"][0]))
         self.drop(event)
 
@@ -82,7 +82,7 @@ class Phases:
         table = self.table([event.key])
         table.queries["phase"] = phase
         table.queries["level"] = query_levels(self.prior, table)
-        self._write(table)
+        self.write(table)
 
     def _family(self, event: Event) -> list[int]:
         """The query's key, then those of its segments that have counters."""
@@ -90,6 +90,6 @@ class Phases:
         pairs = zip(self.read_queries(keys), self.read_queries([key ^ event.salt for key in keys]), strict=True)
         return [key for key, pair in zip(keys, pairs, strict=True) if any(pair) or key == event.key]
 
-    def _write(self, table: Table, salt: int = 0) -> None:
+    def write(self, table: Table, salt: int = 0) -> None:
         table = rekeyed(table, table.queries["key"] ^ np.uint64(salt))
         self.rewritten.update(zip(table.queries["key"].tolist(), pack_table(table), strict=True))

@@ -15,6 +15,7 @@ _PRIOR_SAMPLE_BYTES = 12 << 20
 _REFIT_GROWTH = 1.5
 _REFIT_LEAST = 200, 50, 5
 _REFIT_EVERY_MS = 300_000
+_REFIT_AFTER_IMPORT_MS = 5000
 
 
 def refit_prior(
@@ -24,9 +25,10 @@ def refit_prior(
     pairs = zip(summary.evidence, summary.fitted_evidence, _REFIT_LEAST, strict=True)
     grown = any(now >= _REFIT_GROWTH * then + least for now, then, least in pairs)
     aged = summary.evidence != summary.fitted_evidence and now_ms - summary.fitted_at_ms > _REFIT_EVERY_MS
+    grown |= bool(summary.imported) and now_ms - summary.fitted_at_ms > _REFIT_AFTER_IMPORT_MS
     if not (grown or (aged and summary.fitted_at_ms)):
         return None
-    summary.fitted_evidence, summary.fitted_at_ms = summary.evidence, now_ms
+    summary.fitted_evidence, summary.fitted_at_ms, summary.imported = summary.evidence, now_ms, 0
     sample = sample_queries(PRIOR_SAMPLE_QUERIES)
     fitting = bisect(list(accumulate(map(plain_size, sample))), _PRIOR_SAMPLE_BYTES)
     return fit_prior(unpack_table(sample[: fitting + 1]), prior)

@@ -80,6 +80,8 @@ def _together(backlogs: Collection[Backlog]) -> Backlog:
         lag_s=max(each.lag_s for each in backlogs),
         open=sum(each.open for each in backlogs),
         learner=any(each.learner for each in backlogs),
+        unarchived=sum(each.unarchived for each in backlogs),
+        archive_error=next((each.archive_error for each in backlogs if each.archive_error), None),
     )
 
 
@@ -94,6 +96,8 @@ def report_status(link: Link) -> Status:
         lag_s=total.lag_s,
         open=total.open,
         learner=all(each.learner for each in backlogs.values()),
+        unarchived=total.unarchived,
+        archive_error=total.archive_error,
         logging=vitals.logging,
         redis_used_bytes=vitals.used_bytes,
         redis_max_bytes=vitals.max_bytes,

@@ -80,10 +80,12 @@ def _retire(ledger: Ledger, surface: Surface, experiment: Experiment) -> bool:
     """Once no reward can come, delete all but the results."""
     link, books = ledger.link, read_books(ledger.link, surface.name)
     quiet_ms = (experiment.stopped_ms or 0) + surface.click_window_ms + surface.conversion_window_ms + _GRACE_MS
-    if books.read_ms < quiet_ms or next(ledger.entries(books.settled_to, quiet_ms - surface.click_window_ms), None):
+    if books.read_ms < quiet_ms or next(
+        ledger.entries(books.archive.released_to, quiet_ms - surface.click_window_ms), None
+    ):
         return False
     lanes = {name: read_books(link, name) for name in experiment.lanes}
-    if any(each.backlog().open or each.backlog().lag for each in lanes.values()):
+    if any(each.open or each.lag or each.unarchived for each in (lane.backlog() for lane in lanes.values())):
         return False
     commit = Commit(ledger, books)
     commit.retire(experiment.number, lanes, keep_results=is_on_record(link, experiment))

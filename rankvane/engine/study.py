@@ -3,16 +3,21 @@
 from collections.abc import Sequence
 from typing import Protocol
 
+import numpy as np
+
 from rankvane.arrays import Keys
+from rankvane.contract.history import Imported
 from rankvane.engine.coaching import RankerShelf, coach
 from rankvane.engine.counting import count
 from rankvane.engine.detector import Detector
+from rankvane.engine.importing import imported_lesson
 from rankvane.engine.influence import RepeatCounter
 from rankvane.engine.lesson import Lesson
 from rankvane.engine.phases import Phases
 from rankvane.engine.refitting import refit_prior
 from rankvane.engine.settling import exp3_gains, reallocate, settled_decisions, training_examples
 from rankvane.policies.counters.prior import Prior
+from rankvane.policies.counters.tally import GAIN
 from rankvane.policies.glm.blocks import Blocks
 from rankvane.policies.glm.model import Glm
 from rankvane.policies.glm.training import Memory, train
@@ -52,6 +57,12 @@ def study(
     phases = Phases(prior, summary.segments, shelf.read_queries)
     detector.step(lesson, surface, phases, summary, changes)
     changes.rewritten = phases.rewritten
+    events = detector.casebook.events.values()
+    if parts := [order for order in lesson.orders if isinstance(order, Imported)]:
+        past = imported_lesson(parts, surface, now_ms)
+        table, _ = count(past, np.zeros(0, GAIN), surface, prior, Summary(), repeats, events, phases.read_queries)
+        phases.write(table)
+        summary.imported += sum(len(part.searches) for part in parts)
     settled = settled_decisions(closed)
     if settled:
         changes.allocation = reallocate(settled, surface, summary, open_decisions)
@@ -61,7 +72,6 @@ def study(
         changes.rankers = coach(settled, lesson.orders, surface, summary, shelf, now_ms)
     gains = exp3_gains(settled, surface.reward_weights, prior)
     if lesson.entries or len(lesson.rewards) or len(gains):
-        events = detector.casebook.events.values()
         counted = count(lesson, gains, surface, prior, summary, repeats, events, phases.read_queries)
         changes.table, changes.weights = counted
     return changes

@@ -33,6 +33,7 @@ def take_turn(
     memory: Recollection,
     squeeze: Squeeze | None = None,
     people_bytes: float = MAX_PEOPLE_BYTES,
+    archiving: bool = False,
 ) -> bool:
     """Returns whether work was left over."""
     if not ledger.hold_lease():
@@ -87,7 +88,8 @@ def take_turn(
     if entries or rewards:
         commit.mark_counted(counted_to, rewards)
     if closed:
-        commit.settle(closed, surface.conversion_window_ms)
+        # What an earlier learner held back must leave first, or trimming would take it along.
+        commit.settle(closed, surface.conversion_window_ms, hold=archiving or books.archive.held > 0)
     counted = sum(summary.evidence)
     if behind:
         commit.mark_read(max(books.read, counted), min(counted_to.ms + surface.count_delay_ms, books.now_ms))

@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 import msgspec
 import numpy as np
@@ -14,12 +14,25 @@ _BISECTIONS = 50
 class Portfolio(msgspec.Struct, tag_field="name", tag="portfolio", forbid_unknown_fields=True, frozen=True):
     """Move traffic to the policy with the highest upper bound on its reward (Azar, Lazaric and Brunskill 2013)."""
 
-    learns: ClassVar[bool] = True
-
     policies: Annotated[
         dict[Annotated[str, msgspec.Meta(min_length=1, max_length=64)], SinglePolicy],
         msgspec.Meta(min_length=1, max_length=16),
     ]
+    shares: dict[str, Annotated[float, msgspec.Meta(ge=0, le=1e9)]] | msgspec.UnsetType = msgspec.UNSET
+    """With these, traffic is split in fixed proportions."""
+
+    def __post_init__(self) -> None:
+        if self.shares is not msgspec.UNSET and (
+            self.shares.keys() != self.policies.keys() or not any(self.shares.values())
+        ):
+            raise ValueError("`shares` needs a number for each of `policies`, and not all zero")
+
+    def fixed_shares(self) -> dict[str, float] | None:
+        return {name: each / sum(self.shares.values()) for name, each in self.shares.items()} if self.shares else None
+
+    @property
+    def learns(self) -> bool:
+        return not self.shares or any(each.learns for each in self.policies.values())
 
     @property
     def name(self) -> str:

@@ -19,6 +19,7 @@ class DataFolder:
         self.token_file = self.path / "operator-token"
         self.address_file = self.path / "address"
         self.processes_file = self.path / "processes.json"
+        self.archive = self.path / "archive"
         self.metrics = self.path / "worker-metrics"
 
     @contextmanager

@@ -18,6 +18,7 @@ from rankvane.contract.events import (
     ReviewList,
 )
 from rankvane.contract.experiments import ExperimentList, ExperimentReport, ExperimentSettings, Promotion
+from rankvane.contract.history import ForgetReport, ForgetRequest, ImportAnswer, ImportRequest
 from rankvane.contract.messages import (
     MAX_BATCH,
     ClickAnswer,
@@ -152,6 +153,11 @@ def openapi_document() -> Json:
         "/api/weights/unfreeze": {"post": weights_order("Let it learn again")},
         "/api/weights/rollback": {"post": weights_order("Go back to a version", requestBody=body(Rollback))},
         "/api/features": {"get": operator("Sample logged features", FeatureSample, [404], parameters=on_surface)},
+        "/api/forget": {"post": operator("Erase a person", ForgetReport, [400], 202, requestBody=body(ForgetRequest))},
+        "/api/forget/{name}": {"parameters": named, "get": operator("Read how far that has come", ForgetReport, [400])},
+        "/api/imports": {
+            "post": operator("Count past searches", ImportAnswer, [400, 404], 202, requestBody=body(ImportRequest))
+        },
         "/api/status": {"get": operator("Read the learner's backlog", Status, [])},
         "/healthz": {"get": operation("Whether the process answers", plain, [])},
         "/readyz": {"get": operation("Whether to send it traffic", plain, [503])},

@@ -11,6 +11,7 @@ from rankvane.errors import Refusal
 from rankvane.server.config import WorkerConfig, bears
 from rankvane.server.event_api import add_event_routes
 from rankvane.server.experiment_api import add_experiment_routes
+from rankvane.server.history_api import add_history_routes
 from rankvane.server.responses import asked_surface, json_response, once_obeyed
 from rankvane.server.weights_api import add_weights_routes
 from rankvane.store.deployment import load_deployment, put_surface
@@ -62,4 +63,5 @@ def operator_api(config: WorkerConfig) -> Blueprint:
     add_event_routes(api, connect)
     add_experiment_routes(api, connect)
     add_weights_routes(api, connect)
+    add_history_routes(api, connect)
     return api

@@ -38,6 +38,8 @@ class ServeOptions:
     redis_url: str | None
     redis_megabytes: int | None
     learner: bool
+    archive: str
+    archive_days: float
     operator_token: str | None
     api_key: str | None
 
@@ -74,7 +76,12 @@ def _start(
         supervisor.start(redis)
     _await_redis(redis_url, redis, folder)
     if options.learner:
-        environment = {"RANKVANE_REDIS": redis_url, **_ONE_THREAD}
+        environment = {
+            "RANKVANE_REDIS": redis_url,
+            "RANKVANE_ARCHIVE": options.archive,
+            "RANKVANE_ARCHIVE_DAYS": str(options.archive_days),
+            **_ONE_THREAD,
+        }
         supervisor.start(Child("The learner", [*_PYTHON, "rankvane", "learner"], environment))
 
     folder.reset_metrics()

@@ -51,8 +51,11 @@ def _health(link: Link) -> Iterator[Metric]:
         ("learner_lag_seconds", "How far the learner is behind the log", "lag_s"),
         ("learner_lag_records", "Records that the learner has not read", "lag"),
         ("open_decisions", "Decisions that have not been settled", "open"),
+        ("unarchived_records", "Settled decisions and late conversions that wait for the archive", "unarchived"),
     ):
         yield _gauge(name, text, ["surface"], (([key], getattr(each, field)) for key, each in status.surfaces.items()))
+    failing = (([name], bool(each.archive_error)) for name, each in status.surfaces.items())
+    yield _gauge("archive_failing", "Whether the last write to the archive failed", ["surface"], failing)
 
 
 def _events(link: Link) -> Iterator[Metric]:

@@ -8,7 +8,7 @@ import numpy as np
 from rankvane.arrays import Floats, Ints
 from rankvane.contract.settings import DAY_S
 from rankvane.errors import CommandError
-from rankvane.tables import read_column, split_table
+from rankvane.tables import column_key, read_column, split_table
 from rankvane.timestamps import read_times
 
 _KINDS_OF_PEOPLE = 100_000
@@ -48,7 +48,7 @@ def read_crowd(file: Path, day_first: bool | None, rng: np.random.Generator) -> 
     """From one row a search."""
     separator, lines = split_table(file)
     for start, (_, cells) in enumerate(lines[:20]):
-        names = [cell.casefold().replace(" ", "_") for cell in cells]
+        names = list(map(column_key, cells))
         at = {key: next((names.index(name) for name in each if name in names), -1) for key, each in _COLUMNS.items()}
         if min(at["user"], at["clicks"]) >= 0:
             lines = [line for line in lines[start:] if line[1] != cells and line[1][at["user"]]]

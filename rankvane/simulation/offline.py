@@ -30,7 +30,7 @@ from rankvane.store.log import Published
 from rankvane.store.news import StoredStory
 from rankvane.store.orders import Order
 from rankvane.store.rankers import RankerState
-from rankvane.store.records import REWARD, Entry, EntryId, Outcomes, Tickets, pack_reward, unpack_ids
+from rankvane.store.records import REWARD, REWARD_SHOWING, Entry, EntryId, Outcomes, Tickets, pack_reward, unpack_ids
 from rankvane.store.summary import Summary
 from rankvane.store.surface import Surface
 
@@ -108,13 +108,17 @@ class Offline:
         self._uncounted: deque[_Logged] = deque()
         self._unsettled: deque[_Logged] = deque()
         self._weights: dict[EntryId, bytes] = {}
+        self.settled: list[tuple[Entry, Outcomes]] | None = None
+        """Make it a list to keep what an archive would."""
         self._latest: dict[int, tuple[_Logged, int]] = {}
         self._entries = self._open = self._counted_ms = self._story_count = 0
         self.detector = Detector(self.surface)
         self._orders: list[Order] = []
         self._stories: list[StoredStory] = []
 
-    def select(self, requests: list[SelectRequest], now_s: float, explore: bool = True) -> list[list[int]]:
+    def select(
+        self, requests: list[SelectRequest], now_s: float, explore: bool = True, log: bool = True
+    ) -> list[list[int]]:
         """For each request, the indexes of the candidates to show."""
         now_ms = round(now_s * 1000)
         self._learn(now_ms)
@@ -125,7 +129,7 @@ class Offline:
         orders: dict[int, list[int]] = {}
         for rows, decided in decide(decisions, pages, self.surface, BeliefCache(self.surface, self.shelf), explore):
             orders.update(zip(rows, decided.orders, strict=True))
-            if explore:
+            if explore and log:
                 self._entries, self._open = self._entries + 1, self._open + len(rows)
                 logged = _Logged(EntryId(now_ms, self._entries), *log_records(decided, self.surface), [], bytearray())
                 self._uncounted.append(logged)
@@ -164,7 +168,12 @@ class Offline:
         entries, until_ms = [(each.id, each.entry) for each in due], now_ms - self.surface.count_delay_ms
         lesson = Lesson(entries, rewards, {}, self._counted_ms, until_ms, self._orders, self._stories)
         self._counted_ms, self._orders, self._stories = due[-1].id.ms if due else self._counted_ms, [], []
-        outcomes = [(each.entry, Outcomes(each.id, each.events, self._weights.pop(each.id, b""))) for each in closed]
+        outcomes = [
+            (each.entry, Outcomes(each.id, each.events, self._weights.pop(each.id, b""), _showings(each)))
+            for each in closed
+        ]
+        if self.settled is not None:
+            self.settled += outcomes
         state = self.shelf.published.prior, self.summary
         if not self.surface.learns_on_settling:
             outcomes = []
@@ -174,6 +183,11 @@ class Offline:
         self.shelf.apply(changes)
         self._weights.update(changes.weights)
         self._open -= sum(len(each.entry.decisions) for each in closed)
+
+
+def _showings(logged: _Logged) -> list[bytes]:
+    ends = range(REWARD.itemsize, len(logged.rewards) + 1, REWARD.itemsize)
+    return [bytes(logged.rewards[end - REWARD_SHOWING.size : end]) for end in ends]
 
 
 def _take(queue: deque[_Logged], until_ms: int) -> list[_Logged]:

@@ -16,10 +16,24 @@ START = EntryId(0, 0)
 TRAFFIC = "decisions", "clicks", "conversions"
 
 
+class ArchiveState(NamedTuple):
+    turn: int
+    held: int
+    """Settled decisions that wait for it, as do `late` conversions."""
+    late: int
+    released_to: EntryId
+    claimed_to: EntryId | None
+    """The end of the next file, fixed before it is written. So is `claimed_late`."""
+    claimed_late: int
+    archived_late: int
+    erased_to: EntryId
+    error: str | None
+
+
 class Books(NamedTuple):
     now_ms: int
-    learner: bool
-    """Whether one holds the lease."""
+    holder: str
+    """The learner that has the lease, if any."""
     queries: int
     orders: int
     """Those of operators that the learner has yet to carry out."""
@@ -43,6 +57,7 @@ class Books(NamedTuple):
     stored_prior: bytes | None
     stored_summary: bytes | None
     allocation: Allocation | None
+    archive: ArchiveState
 
     @property
     def logged(self) -> int:
@@ -57,13 +72,19 @@ class Books(NamedTuple):
     def backlog(self) -> Backlog:
         lag = self.logged - self.read + self.orders
         lag_s = max(self.now_ms - self.read_ms, 0) / 1000 if lag else 0.0
-        return Backlog(lag, lag_s, self.decisions - self.settled, self.learner)
+        unarchived = self.archive.held + self.archive.late
+        return Backlog(lag, lag_s, self.decisions - self.settled, bool(self.holder), unarchived, self.archive.error)
 
 
 def read_books(link: Link, surface: str) -> Books:
     keys = ShardKeys(surface)
-    time, leased, queries, orders, flat = link.call(
-        ("TIME",), ("EXISTS", keys.lease), ("HLEN", keys.queries), ("LLEN", keys.orders), ("HGETALL", keys.books)
+    time, holder, queries, orders, late, flat = link.call(
+        ("TIME",),
+        ("GET", keys.lease),
+        ("HLEN", keys.queries),
+        ("LLEN", keys.orders),
+        ("LLEN", keys.late),
+        ("HGETALL", keys.books),
     )
     fields = {name.decode(): value for name, value in zip(flat[::2], flat[1::2], strict=True)}
 
@@ -75,7 +96,7 @@ def read_books(link: Link, surface: str) -> Books:
 
     return Books(
         now_ms=milliseconds(time),
-        learner=bool(leased),
+        holder=(holder or b"").decode(),
         queries=queries,
         orders=orders,
         decisions=number("decisions"),
@@ -93,4 +114,15 @@ def read_books(link: Link, surface: str) -> Books:
         stored_prior=fields.get("prior"),
         stored_summary=fields.get("summary"),
         allocation=decode_allocation(fields.get("allocation")),
+        archive=ArchiveState(
+            turn=number("archive_turn"),
+            held=number("held"),
+            late=late,
+            released_to=cursor("released_to"),
+            claimed_to=cursor("claimed_to") if "claimed_to" in fields else None,
+            claimed_late=number("claimed_late"),
+            archived_late=number("archived_late"),
+            erased_to=cursor("erased_to"),
+            error=fields.get("archive_error", b"").decode() or None,
+        ),
     )

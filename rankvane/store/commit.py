@@ -1,4 +1,4 @@
-"""What the learner writes in a shard: gathered first, then applied together with its place in the log."""
+"""What the learner writes in a shard, together with its place in the log."""
 
 from collections.abc import Mapping, Sequence
 from itertools import chain
@@ -15,29 +15,19 @@ from rankvane.store.entries import Logged
 from rankvane.store.events import pack_history
 from rankvane.store.keys import ShardKeys
 from rankvane.store.ledger import Ledger
-from rankvane.store.link import Argument, script
+from rankvane.store.link import Argument
 from rankvane.store.packing import pack_arrays
 from rankvane.store.rankers import PARTS
 from rankvane.store.records import CREDITED_FIELD, WEIGHTS_FIELD, Credited, EntryId, Receipts, encode
 from rankvane.store.results import Results
 from rankvane.store.summary import Summary
 from rankvane.store.surface import Surface
-
-# Lua's `unpack` fails near 8,000 values. The number is even, so pairs stay together.
-_CHUNK = 2000
-# A conversion that comes at the last moment must still be there when the learner gets to it.
-_LATE_MARGIN_MS = 600_000
+from rankvane.store.writes import LATE_MARGIN_MS, Writes
 
 
-class Commit:
+class Commit(Writes):
     def __init__(self, ledger: Ledger, books: Books) -> None:
-        self._ledger = ledger
-        self._keys = ledger.keys
-        self._books = books
-        self._arguments: list[Argument] = []
-
-    def __bool__(self) -> bool:
-        return bool(self._arguments)
+        super().__init__(ledger, books, ledger.learner, ("turn", books.turn))
 
     def store(self, changes: Changes, summary: Summary) -> None:
         keys = self._keys
@@ -112,11 +102,13 @@ class Commit:
 
     def keep_credited(self, entry: EntryId, credited: Credited, conversion_window_ms: int) -> None:
         self._write("HSET", f"{self._keys.rewards}{entry}", CREDITED_FIELD, encode(credited))
-        self._write("PEXPIREAT", f"{self._keys.rewards}{entry}", entry.ms + conversion_window_ms + _LATE_MARGIN_MS)
+        if entry <= self._books.archive.released_to:
+            # The hash may have expired since it was read.
+            self._write("PEXPIREAT", f"{self._keys.rewards}{entry}", entry.ms + conversion_window_ms + LATE_MARGIN_MS)
 
     def copy_models(self, origin: Surface, surface: Surface) -> None:
         """What spans all queries, between a surface and one of its lanes."""
-        link, source = self._ledger.link, ShardKeys(origin.name)
+        link, source = self._link, ShardKeys(origin.name)
         books, glm_turn = read_books(link, origin.name), link.one("HGET", source.books, "glm_turn")
         if books.stored_prior:
             self._write("HSET", self._keys.books, "prior", books.stored_prior)
@@ -165,37 +157,18 @@ class Commit:
     def mark_read(self, records: int, at_ms: int) -> None:
         self._write("HSET", self._keys.books, "read", records, "read_ms", at_ms)
 
-    def settle(self, entries: Sequence[Logged], conversion_window_ms: int) -> None:
-        keys, last = self._keys, entries[-1].id
-        if conversion_window_ms:
-            for entry in entries:
-                self._write(
-                    "PEXPIREAT", f"{keys.rewards}{entry.id}", entry.id.ms + conversion_window_ms + _LATE_MARGIN_MS
-                )
-            receipts = Receipts(self._books.clicks + self._books.conversions, [entry.id for entry in entries])
-            self._write("RPUSH", keys.receipts, encode(receipts))
-        else:
-            self._write_each(("DEL",), [f"{keys.rewards}{entry.id}" for entry in entries])
+    def settle(self, entries: Sequence[Logged], conversion_window_ms: int, hold: bool) -> None:
+        """With `hold` they stay in Redis until the archive has them."""
+        keys, decisions = self._keys, sum(entry.decisions for entry in entries)
         # Expired tickets would go in time, but a full Redis needs the room now.
         self._write_each(("DEL",), [f"{keys.tickets}{entry.id}" for entry in entries])
-        self._write_each(("DEL",), [f"{keys.attachment}{entry.id}" for entry in entries if entry.attached])
-        self._write("XTRIM", keys.log, "MINID", str(EntryId(last.ms, last.sequence + 1)))
-        self._write("HSET", keys.books, "settled_to", str(last))
-        self._write("HINCRBY", keys.books, "settled", sum(entry.decisions for entry in entries))
+        self._write("HSET", keys.books, "settled_to", str(entries[-1].id))
+        self._write("HINCRBY", keys.books, "settled", decisions)
+        if hold:
+            self._write("HINCRBY", keys.books, "held", decisions)
+        else:
+            self.release(entries, conversion_window_ms)
 
     def drop_receipts(self, oldest: Sequence[Receipts]) -> None:
         self._write_each(("DEL",), [f"{self._keys.rewards}{entry}" for each in oldest for entry in each.entries])
         self._write("LTRIM", self._keys.receipts, len(oldest), -1)
-
-    def apply(self) -> bool:
-        """False, with nothing written, if another learner has the lease or has committed meanwhile."""
-        keys = self._keys.lease, self._keys.books
-        command = script("commit", keys, self._ledger.learner, self._books.turn, *self._arguments)
-        return bool(self._ledger.link.call(command)[0])
-
-    def _write(self, *command: Argument) -> None:
-        self._arguments += (len(command), *command)
-
-    def _write_each(self, head: tuple[Argument, ...], items: Sequence[Argument]) -> None:
-        for at in range(0, len(items), _CHUNK):
-            self._write(*head, *items[at : at + _CHUNK])

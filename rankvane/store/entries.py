@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from rankvane.store.keys import ShardKeys
 from rankvane.store.link import Link
-from rankvane.store.records import EntryId
+from rankvane.store.records import CREDITED_FIELD, REWARD_IDENTITY, WEIGHTS_FIELD, EntryId, Outcomes
 
 # Replies stay near this size, so that Redis is never kept from the workers for long.
 PAGE_BYTES = 1 << 19
@@ -53,3 +53,17 @@ class LogReader:
         pages = [[each.id for each in attached[at : at + page]] for at in range(0, len(attached), page)]
         stored = (self.link.one("MGET", *[f"{self.keys.attachment}{each}" for each in ids]) for ids in pages)
         return dict(zip(chain.from_iterable(pages), chain.from_iterable(stored), strict=True))
+
+    def read_outcomes(self, entries: Sequence[EntryId]) -> list[Outcomes]:
+        outcomes = []
+        stored = self.link.call(*[("HGETALL", f"{self.keys.rewards}{entry}") for entry in entries])
+        for entry, flat in zip(entries, stored, strict=True):
+            fields = dict(zip(flat[::2], flat[1::2], strict=True))
+            weights, credited = fields.pop(WEIGHTS_FIELD, b""), fields.pop(CREDITED_FIELD, b"")
+            events = list(REWARD_IDENTITY.iter_unpack(b"".join(fields)))
+            outcomes.append(Outcomes(entry, events, weights, list(fields.values()), credited))
+        return outcomes
+
+    def late_conversions(self, count: int) -> list[bytes]:
+        oldest: list[bytes] = self.link.one("LRANGE", self.keys.late, 0, count - 1) if count else []
+        return oldest

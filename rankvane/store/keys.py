@@ -6,6 +6,8 @@ SURFACES = "rankvane:{meta}:surfaces"
 """Hash: a surface's name to its JSON."""
 EXPERIMENTS = "rankvane:{meta}:experiments"
 """Hash: an experiment's name to its JSON."""
+ERASURES = "rankvane:{meta}:erasures"
+"""Stream of the hashes of people who are being erased."""
 NEWS = "rankvane:{meta}:news"
 """Stream of the latest stories."""
 NEWS_SEEN = "rankvane:{meta}:news-seen"
@@ -27,7 +29,7 @@ class ShardKeys:
         prefix = f"rankvane:{{{surface}:{shard}}}:" + (lane and f"{lane}:")
         # With an experiment's number: a hash from a person's hash to their totals.
         self.people = prefix + "people:"
-        # Stream of entries, trimmed as they settle.
+        # Stream of entries, trimmed once they are settled and archived.
         self.log = prefix + "log"
         # With an entry's id: its tickets, which expire as its click window closes.
         self.tickets = prefix + "tickets:"
@@ -37,6 +39,10 @@ class ShardKeys:
         self.rewards = prefix + "rewards:"
         # List of the settled entries whose rewards are still kept, oldest first.
         self.receipts = prefix + "receipts"
+        # List of the conversions that came after their click window, until the archive has them.
+        self.late = prefix + "late"
+        # Sorted set of the ids of imported parts, by when they came.
+        self.imported = prefix + "imported"
         # Sorted set of accepted rewards that the counters have not taken yet.
         self.pending = prefix + "pending"
         # Hash of totals, cursors, the prior, the summary and a portfolio's allocation.

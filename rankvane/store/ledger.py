@@ -17,12 +17,9 @@ from rankvane.store.counters import read_inheriting
 from rankvane.store.entries import PAGE_BYTES, LogReader
 from rankvane.store.link import Link, script
 from rankvane.store.records import (
-    CREDITED_FIELD,
     REWARD_ENTRY,
-    REWARD_IDENTITY,
     WEIGHTS_FIELD,
     EntryId,
-    Outcomes,
     Receipts,
 )
 
@@ -51,16 +48,6 @@ class Ledger(LogReader):
     def read_weights(self, entries: Sequence[EntryId]) -> dict[EntryId, bytes]:
         stored = self.link.call(*[("HGET", f"{self.keys.rewards}{entry}", WEIGHTS_FIELD) for entry in entries])
         return {entry: weights for entry, weights in zip(entries, stored, strict=True) if weights}
-
-    def read_outcomes(self, entries: Sequence[EntryId]) -> list[Outcomes]:
-        outcomes = []
-        stored = self.link.call(*[("HGETALL", f"{self.keys.rewards}{entry}") for entry in entries])
-        for entry, flat in zip(entries, stored, strict=True):
-            fields = dict(zip(flat[::2], flat[1::2], strict=True))
-            weights, credited = fields.pop(WEIGHTS_FIELD, b""), fields.pop(CREDITED_FIELD, b"")
-            events = list(REWARD_IDENTITY.iter_unpack(b"".join(fields)))
-            outcomes.append(Outcomes(entry, events, weights, list(fields.values()), credited))
-        return outcomes
 
     def read_queries(self, query_keys: Sequence[int]) -> list[bytes | None]:
         return read_inheriting(partial(self._read_fields, page=_PAGE_QUERIES), self.keys, query_keys)

@@ -114,4 +114,6 @@ class Log:
         for entry, place, document, slot, showing, value in rewards:
             packed_value = b"" if value is None else REWARD_VALUE.pack(value)
             arguments += (str(entry), *pack_reward(entry, place, document, slot, showing), packed_value)
-        return list(map(Outcome, self._link.call(script("reward", (keys.pending, keys.books), *arguments))[0]))
+        return list(
+            map(Outcome, self._link.call(script("reward", (keys.pending, keys.books, keys.late), *arguments))[0])
+        )

@@ -2,16 +2,18 @@
 
 import msgspec
 
+from rankvane.contract.history import Imported
 from rankvane.errors import Refusal
 from rankvane.event_detector.events import Announcement, Labelling
 from rankvane.policies.rankers.versions import WeightsOrder
 from rankvane.store.keys import ShardKeys
-from rankvane.store.link import Link
+from rankvane.store.link import Link, script
 from rankvane.store.records import encode
 
-Order = Announcement | Labelling | WeightsOrder
+Order = Announcement | Labelling | WeightsOrder | Imported
 
 MAX_WAITING = 1000
+_MOST_WAITING_PARTS, _REMEMBERED_PARTS = 10, 100_000
 _ORDERS_A_TURN = 50
 _ORDER = msgspec.msgpack.Decoder(Order)
 
@@ -20,6 +22,15 @@ def leave_order(link: Link, surface: str, order: Order) -> None:
     if waiting_orders(link, surface) >= MAX_WAITING:
         raise Refusal(503, "busy", f"{MAX_WAITING:,} orders are waiting for the learner; check that one is running")
     link.one("RPUSH", ShardKeys(surface).orders, encode(order))
+
+
+def leave_import(link: Link, surface: str, part: str, order: Imported) -> bool:
+    """False for a repeat."""
+    keys, limits = ShardKeys(surface), (_MOST_WAITING_PARTS, _REMEMBERED_PARTS)
+    outcome = link.one(*script("import", (keys.orders, keys.imported), part, encode(order), *limits))
+    if outcome < 0:
+        raise Refusal(503, "busy", "earlier parts are waiting for the learner; send this one again")
+    return bool(outcome)
 
 
 def waiting_orders(link: Link, surface: str) -> int:

@@ -109,6 +109,8 @@ class Entry(Struct, array_like=True):
     trial: Trial | None = None
     plays: bytes = b""
     """Those of linear rankers, likewise apart. They hold the numeric features, so `features` is then left empty."""
+    holdout: float = 0
+    """The chance that a search by someone in particular would have been in the holdout instead."""
 
 
 class Outcomes(NamedTuple):
@@ -119,16 +121,27 @@ class Outcomes(NamedTuple):
     """Each a decision's place in it, a document's key and a reward slot."""
     weights: bytes
     showings: Sequence[bytes] = ()
-    """For each event: REWARD_SHOWING, then REWARD_VALUE if it has one."""
+    """For each event: REWARD_SHOWING, then REWARD_VALUE if it has one, then one byte if it was late."""
     credited: bytes = b""
 
-    def details(self) -> list[tuple[int, float]]:
-        """Each event's position and value."""
-        size = REWARD_SHOWING.size
-        return [
-            (REWARD_SHOWING.unpack_from(each)[2], REWARD_VALUE.unpack_from(each, size)[0] if len(each) > size else 0)
-            for each in self.showings
-        ]
+    def details(self) -> list["Details"]:
+        return list(map(_unpack_details, self.showings))
+
+
+class Details(NamedTuple):
+    position: int
+    value: float | None
+    late: bool
+    """Whether it came after the click window."""
+
+
+class LateConversion(NamedTuple):
+    time_ms: int
+    entry: EntryId
+    place: int
+    slot: int
+    position: int
+    value: float | None
 
 
 class Visit(NamedTuple):
@@ -194,6 +207,21 @@ decode_tickets = msgspec.msgpack.Decoder(Tickets).decode
 def pack_reward(entry: EntryId, place: int, document: int, slot: int, showing: Showing | None) -> tuple[bytes, ...]:
     packed_showing = REWARD_SHOWING.pack(*showing) if showing else b""
     return REWARD_ENTRY.pack(*entry), REWARD_IDENTITY.pack(place, document, slot), packed_showing
+
+
+def _unpack_details(packed: bytes) -> Details:
+    valued, late = divmod(len(packed) - REWARD_SHOWING.size, REWARD_VALUE.size)
+    value = REWARD_VALUE.unpack_from(packed, REWARD_SHOWING.size)[0] if valued else None
+    return Details(REWARD_SHOWING.unpack_from(packed)[2], value, bool(late))
+
+
+def unpack_late(packed: bytes) -> LateConversion:
+    """Its time as a REWARD_VALUE, a reward's first two parts, then its details."""
+    identity_at = REWARD_VALUE.size + REWARD_ENTRY.size
+    place, _, slot = REWARD_IDENTITY.unpack_from(packed, identity_at)
+    entry = EntryId(*REWARD_ENTRY.unpack_from(packed, REWARD_VALUE.size))
+    position, value, _ = _unpack_details(packed[identity_at + REWARD_IDENTITY.size :])
+    return LateConversion(int(REWARD_VALUE.unpack_from(packed)[0]), entry, place, slot, position, value)
 
 
 def pack_features(features: list[Sequence[Features]]) -> bytes:

@@ -25,6 +25,8 @@ class Summary(msgspec.Struct):
     deepest_position: int = 0
     fitted_evidence: tuple[int, int, int] = (0, 0, 0)
     """`evidence` when the prior was last fitted."""
+    imported: int = 0
+    """Searches that were imported since then."""
     fitted_at_ms: int = 0
     lift_epoch: int = 0
     lift_totals: bytes = b""

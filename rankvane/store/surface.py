@@ -120,6 +120,8 @@ class Surface(msgspec.Struct, dict=True, eq=False):
 
     def allocation(self, policy: Portfolio, stored: Allocation | None) -> Allocation:
         """A portfolio's present shares, which are equal until the learner has set them."""
+        if fixed := policy.fixed_shares():
+            return Allocation(self.lift_epoch, fixed, max(fixed, key=fixed.__getitem__))
         if stored and stored.epoch == self.lift_epoch and policy == self.settings.policy:
             return stored
         equal = dict.fromkeys(policy.policies, 1 / len(policy.policies))

@@ -55,9 +55,12 @@ class Ranker(Policy, frozen=True, dict=True):
             # Until the learner has set the scales and the gain, each search has its own.
             lengths = np.linalg.norm(board.scales()[:, 1:] * [self.weights.get(name, 0) for name in names], axis=1)
             scores /= np.where(lengths > 0, lengths, 1)[:, None]
-        record = Play(self.key, [], model.learned, names, (values - values[:, :1]).astype(np.float32), scores[:, None])
         # Without features there is nothing to learn, and exploring would only cost.
-        explored = self.explore(board, scores, record) if names and not model.frozen else scores
+        firsts, explores = values[:, :1], bool(names) and not model.frozen
+        record = Play(
+            self.key, [], model.learned, names, (values - firsts).astype(np.float32), firsts, explores, scores[:, None]
+        )
+        explored = self.explore(board, scores, record) if explores else scores
         return Played(scores, explored, record)
 
     def explore(self, board: Board, scores: Floats, record: Play) -> Floats:

@@ -5,6 +5,7 @@ from typing import ClassVar
 import numpy as np
 
 from rankvane.arrays import Floats
+from rankvane.draws import Draws
 from rankvane.policies.rankers.base import Ranker
 from rankvane.policies.rankers.play import Board, Impression, Play
 
@@ -18,9 +19,13 @@ class Pairwise(Ranker, frozen=True):
     start_size: ClassVar[float] = 9
 
     def explore(self, board: Board, scores: Floats, record: Play) -> Floats:
-        # Sorting with Gumbel noise draws from the Plackett-Luce distribution.
-        explored: Floats = scores - np.log(-np.log(np.maximum(board.draws.uniform(), 1e-300)))
-        return explored
+        return plackett_luce(scores, board.draws)
+
+
+def plackett_luce(scores: Floats, draws: Draws) -> Floats:
+    """Sorting with Gumbel noise draws from that distribution."""
+    noisy: Floats = scores - np.log(-np.log(np.maximum(draws.uniform(), 1e-300)))
+    return noisy
 
 
 def ordered_pairs(impression: Impression, below: int) -> tuple[Floats, Floats]:

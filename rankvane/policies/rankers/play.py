@@ -63,6 +63,8 @@ class Play(msgspec.Struct):
     names: list[str]
     values: Floats
     """Less those of the search's first candidate, so that float32 still tells timestamps apart."""
+    firsts: Floats
+    explored: bool
     scores: Floats
     """By search, team and candidate, for at most two teams. The first team has the present weights."""
     owners: Floats | None = None

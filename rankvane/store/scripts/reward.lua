@@ -1,6 +1,6 @@
 #!lua
 -- Accept each reward once, while its window is open. Returns for each: 0 closed, 1 accepted, 2 a repeat.
-local pending, books = KEYS[1], KEYS[2]
+local pending, books, late = KEYS[1], KEYS[2], KEYS[3]
 local ticket_prefix, rewards_prefix = ARGV[1], ARGV[2]
 local conversion_window_ms = tonumber(ARGV[3])
 local showing_bytes = tonumber(ARGV[4])
@@ -15,8 +15,9 @@ for at = 5, #ARGV, 5 do
   local value = ARGV[at + 4]
   local rewards = rewards_prefix .. id
   local is_click = string.byte(identity, -1) == 0
+  local is_late = showing == '' or redis.call('EXISTS', ticket_prefix .. id) == 0
 
-  if showing == '' or redis.call('EXISTS', ticket_prefix .. id) == 0 then
+  if is_late then
     -- Only a conversion can come now, and only on a clicked result, whose record says how it was shown.
     local open = not is_click and now_ms <= string.match(id, '%d+') + conversion_window_ms
     local click = open and redis.call('HGET', rewards, string.sub(identity, 1, -2) .. '\0')
@@ -26,8 +27,12 @@ for at = 5, #ARGV, 5 do
   local outcome = 0
   if showing then
     outcome = 2
-    if redis.call('HSETNX', rewards, identity, showing .. value) == 1 then
+    local details = showing .. value .. (is_late and '\1' or '')
+    if redis.call('HSETNX', rewards, identity, details) == 1 then
       outcome = 1
+      if is_late then
+        redis.call('RPUSH', late, struct.pack('<d', now_ms) .. packed_id .. identity .. details)
+      end
       redis.call('ZADD', pending, 0, packed_id .. identity .. showing)
       redis.call('HINCRBY', books, is_click and 'clicks' or 'conversions', 1)
     end

@@ -1,0 +1,158 @@
+"""IPS, self-normalised IPS and the doubly robust estimate, for each document and position, with their intervals.
+
+Only sums are kept, for hashed groups of people. So memory is fixed, and one person's rows count as one.
+"""
+
+import math
+
+import msgspec
+import numpy as np
+
+from rankvane.arrays import Floats, Ints, Keys
+from rankvane.experiments.intervals import Interval
+
+GROUPS, _PARTS = 2048, 4
+# Beyond these, the log cannot support an answer.
+MOST_UNSUPPORTED, LEAST_EFFECTIVE = 0.25, 30
+_LEAST_GROUPS = 20
+# Bottou et al. bound the weights at the fifth largest.
+_DROPPED = 4
+_Z = 1.96
+ROWS, SLOTS, OBSERVED, WEIGHT, WEIGHTED, ROBUST, UNSUPPORTED = range(7)
+
+
+class Bottou(msgspec.Struct):
+    """Without weights above `bound`. More data narrows the outer interval, and more exploration the inner."""
+
+    bound: float
+    outer: Interval
+    inner: Interval
+
+
+class Estimates(msgspec.Struct):
+    """Reward for a logged row. The numbers are null where `problem` says why the log supports none."""
+
+    ips: Interval
+    snips: Interval
+    dr: Interval
+    gain: Interval
+    """Of `snips` over what was observed."""
+    observed: float
+    rows: int
+    mean_weight: float
+    effective_sample_size: float
+    unsupported: float
+    bottou: Bottou
+    problem: str | None
+
+
+def groups_of(people: Keys, seen: int) -> Ints:
+    numbers = np.arange(seen, seen + len(people))
+    groups: Ints = np.where(people != 0, (people % np.uint64(GROUPS)).astype(int), numbers % GROUPS)
+    return groups * _PARTS + numbers // 7 % _PARTS
+
+
+def folds_of(people: Keys, seen: int, folds: int) -> Ints:
+    return groups_of(people, seen) // _PARTS % folds
+
+
+class Sums:
+    def __init__(self) -> None:
+        self._sums: Floats = np.zeros((7, GROUPS * _PARTS))
+        self._squared_weights = self._least = self._most = 0.0
+        self._heaviest = np.zeros((0, 3))
+        self._support_known = True
+
+    def add(
+        self, groups: Ints, real: Floats, weights: Floats, rewards: Floats, robust: Floats, unsupported: Floats | None
+    ) -> None:
+        """One row a decision, and zero for padding. `unsupported` is None if only the played propensities are known."""
+        columns = np.ones((len(groups), 1)), real, rewards, weights, weights * rewards, robust, unsupported
+        for sums, column in zip(self._sums, columns, strict=True):
+            sums += 0 if column is None else np.bincount(groups, column.sum(axis=1), len(sums))
+        self._support_known &= unsupported is not None
+        self._squared_weights += float(np.vdot(weights, weights))
+        self._least, self._most = min(self._least, float(rewards.min())), max(self._most, float(rewards.max()))
+        top = np.argpartition(-weights, min(_DROPPED, weights.size - 1), axis=None)[: _DROPPED + 1]
+        found = np.column_stack([weights.flat[top], rewards.flat[top], groups[top // weights.shape[1]]])
+        heaviest = np.vstack([self._heaviest, found])
+        self._heaviest = heaviest[(-heaviest[:, 0]).argsort()[: _DROPPED + 1]]
+
+    def estimates(self) -> Estimates:
+        sums = self._by_group(self._sums)
+        rows, slots, observed, weight, weighted, robust, lacking = sums.sum(axis=1).tolist()
+        slots = slots or 1
+
+        def residuals(top: int, bottom: int) -> Floats:
+            total = sums[bottom].sum() or 1
+            found: Floats = (sums[top] - sums[top].sum() / total * sums[bottom]) / total
+            return found
+
+        # Where only the played propensities are known, mass is missing if the weights clearly fall short of 1.
+        shortfall = 1 - (_interval(weight / slots, residuals(WEIGHT, SLOTS)).high or 1)
+        unsupported = lacking / slots if self._support_known else max(shortfall, 0)
+        effective, depth = weight**2 / (self._squared_weights or 1), slots / rows
+        # What the policy would have shown, and the log never did, may have earned anything.
+        doubt = unsupported * depth * self._least, unsupported * depth * (self._most or 1)
+        snips = depth * weighted / (weight or 1)
+        per_slot = depth * residuals(WEIGHTED, WEIGHT) + snips / depth * residuals(SLOTS, ROWS)
+        about_snips = doubt[0] - unsupported * snips, doubt[1] - unsupported * snips
+        guessed = (robust - weighted) / rows * bool(unsupported)
+        found = [
+            _interval(weighted / rows, residuals(WEIGHTED, ROWS), doubt),
+            _interval(snips, per_slot, about_snips),
+            _interval(robust / rows, residuals(ROBUST, ROWS), (doubt[0] - min(max(guessed, 0), doubt[1]), doubt[1])),
+            _interval(snips - observed / rows, per_slot - residuals(OBSERVED, ROWS), about_snips),
+        ]
+        problem = None
+        if unsupported > MOST_UNSUPPORTED:
+            problem = f"{unsupported:.0%} of what it would show was never shown there; the log needs more exploration"
+        elif effective < LEAST_EFFECTIVE:
+            problem = (
+                f"the weights leave an effective sample of {effective:.0f}; the log needs more rows or more exploration"
+            )
+        ips, normalised, doubly, gain = [Interval()] * 4 if problem else found
+        return Estimates(
+            ips,
+            normalised,
+            doubly,
+            gain,
+            observed / rows,
+            round(rows),
+            weight / slots,
+            effective,
+            unsupported,
+            self._bottou(),
+            problem,
+        )
+
+    def _bottou(self) -> Bottou:
+        bound, sums = float(self._heaviest[-1, 0]), self._sums.copy()
+        for weight, reward, group in self._heaviest[self._heaviest[:, 0] > bound].tolist():
+            sums[[WEIGHT, WEIGHTED], int(group)] -= weight, weight * reward
+        sums = self._by_group(sums)
+        rows = sums[ROWS].sum()
+        value, dropped = sums[WEIGHTED].sum() / rows, (sums[SLOTS] - sums[WEIGHT]).sum() / rows
+        margin = _Z * math.sqrt((((sums[SLOTS] - sums[WEIGHT] - dropped * sums[ROWS]) / rows) ** 2).sum())
+        mass = max(float(dropped + margin), 0)
+        inner = Interval(float(value), float(value + mass * self._least), float(value + mass * (self._most or 1)))
+        return Bottou(bound, _interval(float(value), (sums[WEIGHTED] - value * sums[ROWS]) / rows), inner)
+
+    def _by_group(self, sums: Floats) -> Floats:
+        """A log of a handful of people, such as a test's, can only be judged by parts of them."""
+        whole = sums.reshape(len(sums), GROUPS, _PARTS).sum(axis=2)
+        chosen: Floats = whole if np.count_nonzero(whole[ROWS]) >= _LEAST_GROUPS else sums
+        return chosen[:, chosen[ROWS] > 0]
+
+
+def _interval(value: float, residuals: Floats, doubt: tuple[float, float] = (0, 0)) -> Interval:
+    """Weighted rewards have a long tail, so it reaches further on that side (Johnson 1978)."""
+    count = len(residuals)
+    if count < 3:
+        return Interval(value)
+    variance = float(residuals @ residuals) * count / (count - 1)
+    margin = (_Z + 2.4 / count + 8 / count**2) * math.sqrt(variance)
+    lean = float((residuals**3).sum()) / variance * (2 * _Z**2 + 1) / 6 if variance else 0
+    return Interval(
+        value, value - margin + min(lean, 0) + min(doubt[0], 0), value + margin + max(lean, 0) + max(doubt[1], 0)
+    )

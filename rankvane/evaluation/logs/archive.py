@@ -1,0 +1,177 @@
+"""Read Rankvane's own archive."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rankvane.arrays import Floats, Ints, Records, text_keys
+from rankvane.contract.settings import Settings
+from rankvane.draws import Draws
+from rankvane.errors import CommandError
+from rankvane.evaluation.slates import Log, Logging, Slates, by_shape, padded
+from rankvane.policies.base import Contest
+from rankvane.policies.rankers.table import FeatureTable, Numbers, tabulate
+from rankvane.policies.registry import SinglePolicy
+from rankvane.store.archive.files import Archive
+from rankvane.store.archive.schema import CONVERSIONS, SETTINGS_KEY
+
+_PLACE = re.compile(r"/decisions(/surface=([^/]+)(/day=[^/]+(/[^/]+)?)?)?$")
+_COLUMNS = (
+    *("decision_id", "user", "session", "query", "offset", "candidates", "pinned", "result_indexes", "rewards"),
+    *("holdout", "holdout_share", "policy", "redrawable", "location", "spread", "worth", "experience"),
+)
+_BATCH_BYTES = 16 << 20
+
+
+def read_archive(location: str, surface: str | None, since: str, until: str, features: bool) -> Log:
+    """`location` may be the archive, the data folder that has it, or any folder or file of its decisions."""
+    archive = Archive(location)
+    whole = archive.root
+    if inside := _PLACE.search(whole):
+        archive.root = whole[: inside.start()]
+    elif not archive.paths("decisions"):
+        archive.root += "/archive"
+    paths = [path for path in archive.paths("decisions") if f"{path}/".startswith(f"{whole}/")]
+    surfaces = sorted({_part(path, "surface") for path in paths})
+    if not surfaces:
+        raise CommandError(f"{location} has no archived decisions. They get there soon after their click window.")
+    surface = surface or (surfaces[0] if len(surfaces) == 1 else None)
+    paths = [path for path in paths if _part(path, "surface") == surface and since <= _part(path, "day") <= until]
+    if not paths:
+        raise CommandError(f"{location} has the surfaces {', '.join(surfaces)}. Pass --surface, and days that it has.")
+    rows = 0
+    for path in paths:
+        with archive.open(path) as file:
+            rows, stored = rows + file.metadata.num_rows, file.schema_arrow.metadata[SETTINGS_KEY]
+    settings = msgspec.json.decode(stored, type=Settings)
+    metrics = [*settings.rewards, *(f"{kind}:value" for kind in settings.rewards if kind != "click")]
+    columns = [*_COLUMNS, *(("feature_names", "feature_values") if features else ())]
+    return Log(lambda: _batches(archive, paths, columns), rows, metrics, True, surface, settings)
+
+
+def _part(path: str, name: str) -> str:
+    return path.rpartition(f"/{name}=")[2].partition("/")[0]
+
+
+def _batches(archive: Archive, paths: list[str], columns: list[str]) -> Iterator[Slates]:
+    days, conversions = defaultdict(list), archive.paths("conversions", _part(paths[0], "surface"))
+    for path in paths:
+        days[_part(path, "day")].append(path)
+    for day, own in days.items():
+        tables = [
+            archive.open(path).read().replace_schema_metadata() for path in conversions if _part(path, "day") == day
+        ]
+        late = pa.concat_tables([CONVERSIONS.empty_table(), *tables])
+        for table in _gathered(archive, own, columns):
+            kinds = (
+                table["policy"].combine_chunks().dictionary_encode().indices.to_numpy() * 2
+                + table["redrawable"].to_numpy()
+            )
+            sizes, depths = _sizes(table["candidates"]), _sizes(table["result_indexes"])
+            depths = np.maximum(depths, _sizes(table["feature_names"])) if "feature_names" in columns else depths
+            for kind in np.unique(kinds):
+                rows = np.flatnonzero(kinds == kind)
+                for some in by_shape(sizes[rows], depths[rows]):
+                    yield _slates(table.take(rows[some]), late)
+
+
+def _gathered(archive: Archive, paths: list[str], columns: list[str]) -> Iterator[pa.Table]:
+    """Small files are read together."""
+    waiting: list[pa.RecordBatch] = []
+    size = 0
+    for path in paths:
+        with archive.open(path) as file:
+            for batch in file.iter_batches(10_000, columns=columns):
+                waiting.append(batch.replace_schema_metadata())
+                if (size := size + batch.nbytes) > _BATCH_BYTES:
+                    yield pa.Table.from_batches(waiting).combine_chunks()
+                    waiting, size = [], 0
+    if sum(map(len, waiting)):
+        yield pa.Table.from_batches(waiting).combine_chunks()
+
+
+def _sizes(lists: Any) -> Ints:
+    sizes: Ints = pc.list_value_length(lists).fill_null(0).to_numpy()
+    return sizes
+
+
+def _rows(lists: Any, fill: float, width: int | None = None) -> Records:
+    return padded(pc.list_flatten(lists).to_numpy(), _sizes(lists), fill, width)
+
+
+def _slates(table: pa.Table, late: pa.Table) -> Slates:
+    ids, queries = (
+        each.combine_chunks().dictionary_encode() for each in (pc.list_flatten(table["candidates"]), table["query"])
+    )
+    sizes, offsets = _sizes(table["candidates"]), table["offset"].to_numpy()
+    candidates, shown = padded(ids.indices.to_numpy(), sizes, -1), _rows(table["result_indexes"], -1).astype(int)
+    width, pinned = candidates.shape[1], None
+    if _sizes(table["pinned"]).any():
+        pinned = np.zeros(candidates.shape, bool)
+        pinned[np.arange(len(table)).repeat(_sizes(table["pinned"])), pc.list_flatten(table["pinned"]).to_numpy()] = (
+            True
+        )
+    people = pc.coalesce(table["user"], table["session"])
+    named = people.is_valid().to_numpy()
+    policy = msgspec.json.decode(table["policy"][0].as_py(), type=SinglePolicy)
+    contest = Contest(
+        policy.source,
+        _rows(table["location"], 0, width),
+        _rows(table["spread"], 0, width),
+        _rows(table["worth"], 1, width) if _sizes(table["worth"]).any() else None,
+        table["experience"].to_numpy()[:, None],
+        sizes.tolist(),
+        Draws(np.zeros((1, 1), np.uint64), np.zeros((1, 1), np.uint64)),
+    )
+    holdout = table["holdout"].to_numpy(), table["holdout_share"].to_numpy() * named
+    return Slates(
+        names=ids.dictionary.to_pylist() or [""],
+        candidates=candidates,
+        queries=queries.dictionary.to_pylist(),
+        query=queries.indices.to_numpy(),
+        shown=shown,
+        positions=np.arange(shown.shape[1]) + offsets[:, None],
+        rewards=_rewards(table, late, offsets, shown.shape),
+        people=text_keys(people.fill_null("").to_pylist()) * named,
+        logging=Logging(policy, contest, table["redrawable"][0].as_py(), *holdout),
+        offsets=offsets,
+        pinned=pinned,
+        features=_features(table, sizes, width) if "feature_names" in table.column_names else None,
+    )
+
+
+def _rewards(table: pa.Table, late: pa.Table, offsets: Ints, shape: tuple[int, ...]) -> dict[str, Floats]:
+    rows = pc.index_in(late["decision_id"], table["decision_id"])
+    sources = [
+        (
+            np.arange(len(table)).repeat(_sizes(table["rewards"])),
+            pa.Table.from_struct_array(pc.list_flatten(table["rewards"]).combine_chunks()),
+        ),
+        (rows.drop_null().to_numpy(), late.filter(rows.is_valid())),
+    ]
+    rewards: defaultdict[str, Floats] = defaultdict(lambda: np.zeros(shape))
+    for rows, events in sources:
+        places, values = events["position"].to_numpy() - 1 - offsets[rows], events["value"].fill_null(0).to_numpy()
+        for kind in events["type"].unique().to_pylist():
+            own = pc.equal(events["type"], kind).to_numpy()
+            rewards[kind][rows[own], places[own]] = 1
+            rewards[f"{kind}:value"][rows[own], places[own]] = values[own]
+    return dict(rewards)
+
+
+def _features(table: pa.Table, sizes: Ints, width: int) -> FeatureTable:
+    values, ends = (
+        pc.list_flatten(table["feature_values"]).to_numpy(),
+        _sizes(table["feature_values"]).cumsum().tolist(),
+    )
+    pages = [
+        Numbers(names or [], values[end - size * len(names or []) : end].reshape(size, len(names or [])))
+        for names, size, end in zip(table["feature_names"].to_pylist(), sizes.tolist(), ends, strict=True)
+    ]
+    return tabulate(pages, width)

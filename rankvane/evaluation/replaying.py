@@ -1,0 +1,132 @@
+"""Evaluate a policy that learns, by letting it learn from the log as it would have from users. One result is shown."""
+
+import math
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from rankvane.contract.messages import MAX_CANDIDATES, Candidate, Id, SelectRequest
+from rankvane.contract.settings import Events, Settings
+from rankvane.errors import CommandError
+from rankvane.evaluation.slates import Log, Slates
+from rankvane.policies.portfolio import AnyPolicy
+from rankvane.policies.random import Random
+from rankvane.simulation.offline import Offline
+
+LEAST_ROUNDS = 30
+# The policy learns after about so many rounds, or after a hundredth of those so far.
+_FEEDBACK_EVERY = 10
+
+
+class Replayed(msgspec.Struct):
+    """The mean reward of a round, learning included. The interval is for this one run's rewards."""
+
+    value: float | None
+    low: float | None
+    high: float | None
+    rounds: int
+    problem: str | None
+
+
+class _Round(NamedTuple):
+    request: SelectRequest
+    ids: list[str]
+    shown: int
+    reward: float
+    uniform: bool
+
+
+def replay(log: Log, policy: AnyPolicy, metric: str, advance: Callable[[int], None]) -> Replayed:
+    """Li et al. 2011: keep the rounds of a uniformly random log in which the policy makes the logged choice."""
+    surface, rounds, rewards, step = _surface(policy), _rounds(log, metric), list[float](), _FEEDBACK_EVERY
+    while some := list(islice(rounds, step)):
+        if not all(each.uniform for each in some):
+            raise CommandError(
+                "Replay needs a log whose first result was chosen uniformly at random. Use --method queue."
+            )
+        now_s, step = len(rewards) + 1, min(_batch(rewards) * len(some[0].ids), 5000)
+        choices = surface.select([each.request for each in some], now_s, log=False)
+        kept = [each for each, [choice] in zip(some, choices, strict=True) if choice == each.shown]
+        _teach(surface, kept, [each.reward for each in kept], now_s, rewards)
+        advance(len(some))
+    return _summary(rewards, "the policy agreed with the log too seldom")
+
+
+def queue(log: Log, policy: AnyPolicy, metric: str, advance: Callable[[int], None]) -> Replayed:
+    """Mandel et al. 2015: take each choice's reward from that document's queue, and stop at the first empty one."""
+    queues: defaultdict[tuple[str | None, str], deque[float]] = defaultdict(deque)
+    for each in _rounds(log, metric):
+        queues[each.request.query, each.ids[each.shown]].append(each.reward)
+    surface, rounds, rewards = _surface(policy), _rounds(log, metric), list[float]()
+    while some := list(islice(rounds, _batch(rewards))):
+        now_s, earned = len(rewards) + 1, list[float]()
+        for each, [choice] in zip(some, surface.select([each.request for each in some], now_s, log=False), strict=True):
+            if not (waiting := queues[each.request.query, each.ids[choice]]):
+                return _summary(rewards + earned, "it soon chose a document whose logged rewards had run out")
+            earned.append(waiting.popleft())
+        _teach(surface, some, earned, now_s, rewards)
+        advance(len(some))
+    return _summary(rewards, "the log is too short")
+
+
+def _surface(policy: AnyPolicy) -> Offline:
+    return Offline(Settings(policy, count_delay_s=0, click_window_s=0.001, holdout=0, events=Events("off")))
+
+
+def _batch(rewards: list[float]) -> int:
+    return min(max(_FEEDBACK_EVERY, len(rewards) // 100), 1000)
+
+
+def _teach(surface: Offline, rounds: list[_Round], earned: list[float], now_s: float, rewards: list[float]) -> None:
+    """Each request has a session, so it gets the choice that it got before."""
+    for search, ([choice], reward) in enumerate(
+        zip(surface.select([each.request for each in rounds], now_s), earned, strict=True)
+    ):
+        if reward > 0:
+            surface.reward(search, choice)
+    rewards += earned
+
+
+def _summary(rewards: list[float], cause: str) -> Replayed:
+    if len(rewards) < LEAST_ROUNDS:
+        return Replayed(None, None, None, len(rewards), f"only {len(rewards)} rounds could be played: {cause}")
+    # One imagined reward keeps a run with none from looking certain.
+    mean, margin = (
+        float(np.mean(rewards)),
+        1.96 * float(np.std([*rewards, max(rewards) or 1])) / math.sqrt(len(rewards)),
+    )
+    return Replayed(mean, mean - margin, mean + margin, len(rewards), None)
+
+
+def _rounds(log: Log, metric: str) -> Iterator[_Round]:
+    number = 0
+    for slates in log.batches():
+        count, rewards = len(slates), slates.reward(metric)[:, 0].tolist()
+        lists = [[slates.names[at] for at in row if at >= 0] for row in slates.candidates.tolist()]
+        if max(map(len, lists)) > MAX_CANDIDATES:
+            raise CommandError(f"A query of this log has more than {MAX_CANDIDATES:,} documents, which is the limit.")
+        for row in np.flatnonzero(slates.places()[:, 0] >= 0).tolist():
+            own, number = row if len(lists) == count else 0, number + 1
+            request = SelectRequest(
+                _candidates(slates, row, lists[own]), slates.queries[slates.query[own]], 1, session=number
+            )
+            yield _Round(
+                request, lists[own], int(slates.shown[row, 0]), rewards[row], _is_uniform(slates, row, len(lists[own]))
+            )
+
+
+def _candidates(slates: Slates, row: int, ids: list[str]) -> list[Id | Candidate]:
+    if not (slates.features and slates.features.names):
+        return list(ids)
+    names, values = slates.features.names, slates.features.values[row].tolist()
+    return [Candidate(name, dict(zip(names, own, strict=True))) for name, own in zip(ids, values, strict=False)]
+
+
+def _is_uniform(slates: Slates, row: int, size: int) -> bool:
+    if slates.logging:
+        return isinstance(slates.logging.policy, Random)
+    return slates.propensities is not None and math.isclose(slates.propensities[row, 0], 1 / size, rel_tol=0.02)

@@ -1,0 +1,127 @@
+"""Logged decisions, a batch at a time, whatever file they came from."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rankvane.arrays import Flags, Floats, Ints, Keys, Records, text_keys, within_runs
+from rankvane.contract.settings import Settings
+from rankvane.policies.base import Contest
+from rankvane.policies.rankers.table import FeatureTable
+from rankvane.policies.registry import SinglePolicy
+
+# Rows times candidates times places, or times features. It bounds memory whatever the log's shape.
+BATCH_CELLS = 2_000_000
+_BY_ROW = "candidates", "query", "shown", "positions", "people", "propensities", "offsets", "pinned"
+_OF_CONTEST = "location", "spread", "worth", "experience", "sizes"
+
+
+class Logging(NamedTuple):
+    """How Rankvane itself made a batch of decisions."""
+
+    policy: SinglePolicy
+    contest: Contest
+    redrawable: bool
+    holdout: Flags
+    holdout_share: Floats
+
+
+@dataclass
+class Slates:
+    """One row a decision, padded on the right. `candidates` and `query` have a single row if all share it."""
+
+    names: list[str]
+    candidates: Ints
+    """Indexes of `names`, and -1 for padding."""
+    queries: list[str]
+    query: Ints
+    shown: Ints
+    """Columns of `candidates`, and -1 for padding."""
+    positions: Ints
+    """From zero."""
+    rewards: Mapping[str, Floats]
+    """By metric. One that is missing is zero."""
+    people: Keys
+    """Rows with the same key are not independent. Zero for nobody in particular."""
+    propensities: Floats | None = None
+    logging: Logging | None = None
+    offsets: Ints | None = None
+    """The position of the first place that the candidates fill, if not zero."""
+    pinned: Flags | None = None
+    features: FeatureTable | None = None
+    ordered: bool = True
+    """Whether the candidates are in the caller's order."""
+
+    def __len__(self) -> int:
+        return len(self.shown)
+
+    def part(self, rows: slice) -> "Slates":
+        def cut(values: Any) -> Any:
+            return values if values is None or len(values) < len(self) else values[rows]
+
+        logging = self.logging
+        if logging:
+            contest = logging.contest._replace(**{name: cut(getattr(logging.contest, name)) for name in _OF_CONTEST})
+            logging = logging._replace(
+                contest=contest, holdout=cut(logging.holdout), holdout_share=cut(logging.holdout_share)
+            )
+        return replace(
+            self,
+            **{name: cut(getattr(self, name)) for name in _BY_ROW},
+            rewards={name: cut(each) for name, each in self.rewards.items()},
+            logging=logging,
+            features=self.features and self.features._replace(values=cut(self.features.values)),
+        )
+
+    def free(self) -> Flags:
+        return self.candidates >= 0 if self.pinned is None else (self.candidates >= 0) & ~self.pinned
+
+    def places(self) -> Ints:
+        """For each shown result, its place among those that a policy ranks. -1 for a pin and for padding."""
+        places = self.positions if self.offsets is None else self.positions - self.offsets[:, None]
+        pins = np.zeros(self.shown.shape, bool) if self.pinned is None else self.at_shown(self.pinned)
+        return np.where((self.shown < 0) | pins, -1, places - pins.cumsum(axis=1))
+
+    def at_shown(self, by_candidate: Records) -> Records:
+        return np.take_along_axis(by_candidate, self.shown, axis=1)
+
+    def pair_keys(self) -> Keys:
+        """Of each candidate with its query."""
+        return text_keys(self.names)[self.candidates] ^ (text_keys(self.queries)[self.query, None] >> np.uint64(1))
+
+    def reward(self, metric: str) -> Floats:
+        return self.rewards[metric] if metric in self.rewards else np.zeros(self.shown.shape)
+
+
+@dataclass
+class Log:
+    """It can be read any number of times."""
+
+    batches: Callable[[], Iterator[Slates]]
+    rows: int
+    metrics: list[str]
+    has_propensities: bool
+    surface: str | None = None
+    settings: Settings | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+def padded(values: Records, sizes: Ints, fill: float, width: int | None = None) -> Records:
+    """Consecutive runs of values as rows."""
+    width = max(int(sizes.max(initial=0)), 1) if width is None else width
+    if len(values) == len(sizes) * width:
+        return values.reshape(len(sizes), width)
+    rows = np.full((len(sizes), width), fill, values.dtype)
+    rows[np.arange(len(sizes)).repeat(sizes), within_runs(sizes)] = values
+    return rows
+
+
+def by_shape(sizes: Ints, depths: Ints) -> Iterator[Ints]:
+    """Rows in batches of like size. A row has its size times its depth in cells."""
+    classes = np.log2(np.maximum(sizes, 16)).astype(int) * 64 + np.log2(np.maximum(depths, 8)).astype(int)
+    for each in np.unique(classes):
+        rows = np.flatnonzero(classes == each)
+        step = max(BATCH_CELLS // max(int(sizes[rows].max() * depths[rows].max()), 1), 1)
+        yield from (rows[at : at + step] for at in range(0, len(rows), step))

@@ -1,0 +1,86 @@
+"""What a policy that is to be evaluated would have shown."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from rankvane.arrays import Floats, Ints
+from rankvane.draws import Draws
+from rankvane.errors import CommandError
+from rankvane.evaluation.chances import certain, drawn, picks_by, uniform
+from rankvane.evaluation.reward_model import RewardModel
+from rankvane.evaluation.slates import Slates
+from rankvane.policies.base import Contest
+from rankvane.policies.incoming import Incoming
+from rankvane.policies.portfolio import AnyPolicy, Portfolio
+from rankvane.policies.random import Random
+from rankvane.policies.rankers.base import Ranker
+
+_USE_REPLAY = "Pass --method replay or --method queue to let it learn from the log."
+
+
+class Occasion(NamedTuple):
+    slates: Slates
+    own: Floats | None
+    """The logging policy's chances."""
+    model: RewardModel
+    cells: Ints
+    seen: int
+    """How many rows came before."""
+    rng: np.random.Generator
+
+
+# Returns chances as in `chances`. None stands for whatever was played.
+Target = Callable[[Occasion], Floats | None]
+
+
+def as_logged(occasion: Occasion) -> None:
+    return None
+
+
+def target_of(policy: AnyPolicy) -> Target:
+    return lambda occasion: _chances(policy, occasion)
+
+
+def by_weights(slates: Slates, weights: Floats) -> Floats:
+    """`weights` has one for each of the batch's features, or a row of them for each decision."""
+    assert slates.features
+    return certain(slates, picks_by(slates, np.vecdot(slates.features.values, weights[..., None, :])))
+
+
+def _chances(policy: AnyPolicy, occasion: Occasion) -> Floats:
+    slates, logging = occasion.slates, occasion.slates.logging
+    if isinstance(policy, Portfolio):
+        if not (shares := policy.fixed_shares()):
+            raise CommandError(f"A portfolio without `shares` has no fixed behaviour. {_USE_REPLAY}")
+        return sum((share * _chances(policy.policies[name], occasion) for name, share in shares.items()), np.zeros(1))
+    if isinstance(policy, Random):
+        return uniform(slates)
+    if isinstance(policy, Incoming):
+        if not slates.ordered:
+            raise CommandError("`incoming` needs the caller's order of candidates, which this log does not have.")
+        return certain(slates, picks_by(slates, np.zeros(slates.candidates.shape)))
+    if logging and policy == logging.policy and (policy.learns or occasion.own is not None):
+        return certain(slates, slates.shown) if occasion.own is None else occasion.own
+    if isinstance(policy, Ranker):
+        if not (policy.weights and slates.features):
+            raise CommandError(f"{policy.name} needs `weights`, and a log with features. {_USE_REPLAY}")
+        return by_weights(slates, np.array([policy.weights.get(name, 0) for name in slates.features.names], float))
+    if logging and policy.source == logging.policy.source != "ranking":
+        return drawn(slates, policy, logging.contest, occasion.rng)
+    if policy.source == "ranking":
+        raise CommandError("The log has a `supplied` ranking only where it was played. Compare it by an experiment.")
+    if policy.source != "counters":
+        raise CommandError(f"The log has no beliefs of the kind that this {policy.name} acts on. {_USE_REPLAY}")
+    return drawn(slates, policy, _contest_from_model(occasion), occasion.rng)
+
+
+def _contest_from_model(occasion: Occasion) -> Contest:
+    """Where the log has no counters, the policy acts on what earlier batches of the log have shown."""
+    slates, shape = occasion.slates, (len(occasion.slates), occasion.slates.candidates.shape[1])
+    factors, evidence = (np.broadcast_to(each, shape) for each in occasion.model.by_candidate(occasion.cells))
+    sizes = np.broadcast_to((slates.candidates >= 0).sum(axis=1), len(slates)).tolist()
+    experience = np.broadcast_to(evidence.sum(axis=1, keepdims=True), (len(slates), 1))
+    nothing = np.zeros((1, 1), np.uint64)
+    return Contest("counters", factors, evidence**-0.5, None, experience, sizes, Draws(nothing, nothing))

@@ -1,0 +1,34 @@
+"""The routes that erase a person and import past searches, behind the operator token."""
+
+from collections.abc import Callable
+
+import msgspec
+from flask import Blueprint, Response, request
+
+from rankvane.contract.decoding import decode
+from rankvane.contract.history import ForgetRequest, ImportRequest
+from rankvane.engine.history import forget_person, import_searches, report_forgetting
+from rankvane.server.responses import json_response
+from rankvane.store.link import Link
+
+_FORGET = msgspec.json.Decoder(ForgetRequest)
+_IMPORT = msgspec.json.Decoder(ImportRequest)
+
+
+def add_history_routes(api: Blueprint, connect: Callable[[], Link]) -> None:
+    @api.post("/forget")
+    def forget() -> Response:
+        person = decode(_FORGET, request.get_data())
+        with connect() as link:
+            return json_response(forget_person(link, person), 202)
+
+    @api.get("/forget/<name>")
+    def get_forgetting(name: str) -> Response:
+        with connect() as link:
+            return json_response(report_forgetting(link, name))
+
+    @api.post("/imports")
+    def post_import() -> Response:
+        part = decode(_IMPORT, request.get_data())
+        with connect() as link:
+            return json_response(import_searches(link, part), 202)

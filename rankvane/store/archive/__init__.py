@@ -1,0 +1,1 @@
+"""The Parquet archive of settled decisions."""

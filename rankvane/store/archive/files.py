@@ -1,0 +1,110 @@
+"""The archive's files: `TABLE/surface=NAME/day=DATE/RANGE.parquet`, in a folder or under a URI."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from pyarrow import fs
+
+from rankvane.arrays import Flags, Ints
+from rankvane.errors import CommandError
+from rankvane.store.archive.schema import VERSION, VERSION_KEY
+
+TABLES = "decisions", "conversions"
+_REPETITIVE = ["query", "region", "policy", "experiment", "arm", "candidates.list.element", "results.list.element"]
+_GROUP_ROWS = 20_000
+
+
+class Archive:
+    def __init__(self, location: str) -> None:
+        try:
+            self.files, root = fs.FileSystem.from_uri(location if "://" in location else Path(location).absolute())
+        except (pa.ArrowException, OSError) as error:
+            raise CommandError(f"The archive's address is not usable: {error}") from None
+        self.root: str = root.rstrip("/")
+
+    def add(self, table: str, surface: str, name: str, rows: pa.Table, times_ms: Ints) -> None:
+        """Writing the same name again replaces it."""
+        days = times_ms.astype("datetime64[ms]").astype("datetime64[D]")
+        for day in np.unique(days):
+            folder = f"{self.root}/{table}/surface={surface}/day={day}"
+            self._write(f"{folder}/{name}.parquet", rows if (days == day).all() else rows.filter(days == day))
+
+    def paths(self, table: str, surface: str | None = None) -> list[str]:
+        folder = f"{self.root}/{table}" + (f"/surface={surface}" if surface else "")
+        found = self.files.get_file_info(fs.FileSelector(folder, allow_not_found=True, recursive=True))
+        return sorted(each.path for each in found if each.extension == "parquet")
+
+    def open(self, path: str) -> pq.ParquetFile:
+        file = pq.ParquetFile(path, filesystem=self.files)
+        version = int((file.schema_arrow.metadata or {}).get(VERSION_KEY, 0))
+        if not 0 < version <= VERSION:
+            cause = f"has format {version}, and this Rankvane reads up to {VERSION}" if version else "is not Rankvane's"
+            raise CommandError(f"{path} {cause}.")
+        return file
+
+    def erase(self, surface: str, people: Mapping[str, Mapping[str, int]]) -> Iterator[int]:
+        """Rewrite the files that have these people's decisions. Yields how many rows each file lost."""
+        for path in self.paths("decisions", surface):
+            with self.open(path) as file:
+                theirs = of_people(file.read(["time", *people]), people)
+                rows = file.read() if theirs.any() else None
+            if rows:
+                # These go first: once the decisions are gone, nothing says whose they were.
+                gone = rows["decision_id"].filter(theirs)
+                day = path.rpartition("/")[0].rpartition("/")[2]
+                for other in (each for each in self.paths("conversions", surface) if f"/{day}/" in each):
+                    with self.open(other) as file:
+                        conversions = file.read()
+                    if (matches := pc.is_in(conversions["decision_id"], gone).to_numpy()).any():
+                        self._write(other, conversions.filter(~matches))
+                self._write(path, rows.filter(~theirs))
+            yield int(theirs.sum())
+
+    def expire(self, surface: str, before_ms: int) -> None:
+        oldest = f"day={np.datetime64(before_ms, 'ms').astype('datetime64[D]')}"
+        for table in TABLES:
+            selector = fs.FileSelector(f"{self.root}/{table}/surface={surface}", allow_not_found=True)
+            for each in self.files.get_file_info(selector):
+                if each.base_name.startswith("day=") and each.base_name < oldest:
+                    self.files.delete_dir(each.path)
+
+    def _write(self, path: str, rows: pa.Table) -> None:
+        rows = rows.replace_schema_metadata({**(rows.schema.metadata or {}), VERSION_KEY: str(VERSION)})
+        options = {"compression": "zstd", "use_dictionary": _REPETITIVE, "write_statistics": ["time"]}
+        if not isinstance(self.files, fs.LocalFileSystem):
+            # An object appears whole or not at all.
+            return pq.write_table(rows, path, _GROUP_ROWS, filesystem=self.files, **options)  # type: ignore[no-any-return]
+        file = Path(path)
+        draft = file.with_name(f".{file.stem}.draft")
+        file.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            pq.write_table(rows, draft, _GROUP_ROWS, **options)
+            _sync(draft)
+            draft.replace(file)
+            _sync(file.parent)
+        finally:
+            with suppress(OSError):
+                draft.unlink()
+
+
+def of_people(rows: pa.Table, people: Mapping[str, Mapping[str, int]]) -> Flags:
+    """`people` has, for `user` or `session`, each hash with the time up to which it is to be erased."""
+    theirs, times_ms = np.zeros(len(rows), bool), rows["time"].cast(pa.int64()).to_numpy()
+    for column, until in people.items():
+        at = pc.index_in(rows[column], pa.array(list(until), pa.string())).fill_null(-1).to_numpy()
+        theirs |= times_ms <= np.array([*until.values(), -1])[at]
+    return theirs
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

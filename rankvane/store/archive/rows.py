@@ -1,0 +1,158 @@
+"""Turn logged entries and late conversions into the archive's rows."""
+
+from collections.abc import Callable, Sequence
+from itertools import chain
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+from msgspec.structs import astuple
+
+from rankvane.arrays import Ints
+from rankvane.policies.rankers.pairwise import Pairwise
+from rankvane.policies.rankers.table import tabulate
+from rankvane.store.archive.schema import CONVERSIONS, DECISIONS, REWARD
+from rankvane.store.rankers import unpack_plays
+from rankvane.store.records import (
+    INTERLEAVED,
+    Decision,
+    Entry,
+    Outcomes,
+    unpack_features,
+    unpack_ids,
+    unpack_late,
+)
+from rankvane.store.surface import Surface
+
+# The ids of an entry's first so many decisions.
+Signer = Callable[[str, int], list[str]]
+
+
+def decision_rows(settled: Sequence[tuple[Entry, Outcomes]], surface: Surface, sign: Signer) -> pa.Table:
+    entries = [entry for entry, _ in settled]
+    counts = np.array([len(entry.decisions) for entry in entries])
+    own = dict(
+        zip(
+            Decision.__struct_fields__,
+            zip(*map(astuple, chain(*(e.decisions for e in entries))), strict=True),
+            strict=True,
+        )
+    )
+    sizes, shown_counts = np.array(own["size"]), np.array(own["shown_count"])
+
+    def by_entry(values: Sequence[object], name: str) -> pa.Array:
+        return pa.array(values, DECISIONS.field(name).type).take(np.arange(len(entries)).repeat(counts))
+
+    def joined(name: str, dtype: type) -> Any:
+        return np.frombuffer(b"".join([getattr(entry, name) for entry in entries]), dtype)
+
+    # The same list of candidates comes again and again, and is unpacked once.
+    distinct: dict[bytes, int] = {}
+    which = np.array([distinct.setdefault(listing[2], len(distinct)) for listing in own["listing"]])
+    lists = pa.array(list(map(unpack_ids, distinct)), pa.list_(pa.string()))
+    starts, shown = lists.offsets.to_numpy()[which], joined("shown", np.int16)
+    results = _lists(lists.values.take(starts.repeat(shown_counts) + shown), shown_counts)
+    offsets = np.array([listing[1] for listing in own["listing"]], np.int32)
+    experiments, arms = zip(*(_experiment_and_arm(entry, surface) for entry in entries), strict=True)
+    features, redrawable = zip(*map(_features, entries), strict=True)
+    names, values, texts = zip(*chain.from_iterable(features), strict=True)
+    columns = {
+        "decision_id": list(chain.from_iterable(sign(str(o.entry), len(e.decisions)) for e, o in settled)),
+        "time": by_entry([outcomes.entry.ms for _, outcomes in settled], "time"),
+        **{name: own[name] for name in ("request_id", "query", "region", "values", "holdout", "seed")},
+        **{name: [each.hex() or None for each in own[name]] for name in ("user", "session")},
+        "context": [each and msgspec.json.encode(each) for each in (each or None for each in own["context"])],
+        "offset": offsets,
+        "candidates": lists.take(which),
+        "pinned": [each and list(each) for each in own["pins"]],
+        "results": results,
+        "result_indexes": _lists(shown, shown_counts),
+        "rewards": _rewards(settled, counts, results, offsets, surface),
+        "feature_names": names,
+        "feature_values": values,
+        "feature_texts": texts,
+        "holdout_share": by_entry([entry.holdout for entry in entries], "holdout_share"),
+        "experiment": by_entry(experiments, "experiment"),
+        "arm": by_entry(arms, "arm"),
+        "portfolio_policy": by_entry([entry.arm and entry.arm[1] for entry in entries], "portfolio_policy"),
+        "policy": by_entry([msgspec.json.encode(entry.policy) for entry in entries], "policy"),
+        "redrawable": by_entry(redrawable, "redrawable"),
+        "location": _lists(joined("location", np.float32), sizes),
+        "spread": _lists(joined("spread", np.float32), sizes),
+        "worth": _lists(joined("worth", np.float32), sizes * np.repeat([bool(e.worth) for e in entries], counts)),
+        "experience": joined("experience", np.float32),
+    }
+    return pa.table(columns, DECISIONS)
+
+
+def conversion_rows(packed: Sequence[bytes], surface: Surface, sign: Signer) -> tuple[pa.Table, Ints]:
+    """Also the time of each one's decision."""
+    late = list(map(unpack_late, packed))
+    columns = {
+        "decision_id": [sign(str(each.entry), each.place + 1)[-1] for each in late],
+        "time": [each.time_ms for each in late],
+        "position": [each.position + 1 for each in late],
+        "type": [surface.slots[each.slot] for each in late],
+        "value": [each.value for each in late],
+    }
+    return pa.table(columns, CONVERSIONS), np.array([each.entry.ms for each in late])
+
+
+def _lists(values: Any, sizes: Ints) -> pa.Array:
+    return pa.ListArray.from_arrays(np.append(0, sizes.cumsum()).astype(np.int32), values)
+
+
+def _rewards(
+    settled: Sequence[tuple[Entry, Outcomes]], counts: Ints, results: pa.Array, offsets: Ints, surface: Surface
+) -> pa.Array:
+    """Those that came within the click window. The rest are in the other table."""
+    found = [
+        (first + place, details.position, slot, np.nan if details.value is None else details.value)
+        for first, (_, outcomes) in zip((counts.cumsum() - counts).tolist(), settled, strict=True)
+        if outcomes.events
+        for (place, _, slot), details in zip(outcomes.events, outcomes.details(), strict=True)
+        if not details.late
+    ]
+    table = np.array(sorted(found), float).reshape(-1, 4)
+    rows, positions, slots = table[:, :3].astype(np.int32).T
+    documents = results.values.take(results.offsets.to_numpy()[rows] + positions - offsets[rows])
+    fields = (
+        documents,
+        pa.array(positions + 1),
+        pa.array(surface.slots).take(slots),
+        pa.array(table[:, 3], from_pandas=True),
+    )
+    return _lists(pa.StructArray.from_arrays(fields, fields=list(REWARD)), np.bincount(rows, minlength=len(offsets)))
+
+
+def _experiment_and_arm(entry: Entry, surface: Surface) -> tuple[str | None, str | None]:
+    for experiment in surface.experiments:
+        if entry.trial and entry.trial.number == experiment.number and entry.trial.arm >= INTERLEAVED:
+            return experiment.name, None if entry.trial.arm == INTERLEAVED else list(experiment.settings.arms)[
+                entry.trial.arm
+            ]
+    return None, None
+
+
+def _features(entry: Entry) -> tuple[list[tuple[Any, Any, bytes | None]], bool]:
+    """Each decision's names, numbers and strings; and whether what else it might have shown can be drawn again."""
+    found: list[tuple[Any, Any, bytes | None]] = [(None, None, None)] * len(entry.decisions)
+    plays, sizes = (
+        unpack_plays(entry.plays),
+        np.array([decision.size for decision in entry.decisions] if entry.features else [], int),
+    )
+    for play in plays:
+        for values, row in zip(play.values + play.firsts, play.rows, strict=True):
+            found[row] = play.names, values[: entry.decisions[row].size].ravel(), None
+    rows = unpack_features(entry.features, {place: list(range(size)) for place, size in enumerate(sizes)})
+    for place, end in enumerate(sizes.cumsum().tolist()):
+        page = rows[end - sizes[place] : end]
+        names, [values] = tabulate([page], len(page))
+        texts = None
+        if sum(map(len, page)) != values.size or str in set(map(type, chain.from_iterable(map(dict.values, page)))):
+            strings = [{name: value for name, value in row.items() if isinstance(value, str)} for row in page]
+            texts = msgspec.json.encode(strings) if any(strings) else None
+        found[place] = names, values.ravel(), texts
+    mixed = bool(entry.trial and entry.trial.arm == INTERLEAVED)
+    return found, not mixed and (not plays or (isinstance(entry.policy, Pairwise) and plays[0].explored))

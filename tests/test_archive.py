@@ -1,0 +1,159 @@
+"""The archive, on the real server and by hand."""
+
+import json
+import tomllib
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pytest
+
+from loadtest.load import search
+from loadtest.servers import Server, wait_for
+from rankvane.engine.archiver import ArchiveOptions, Archiver
+from rankvane.engine.learner import Learner
+from rankvane.store.archive.cursor import ArchiveCommit
+from rankvane.store.archive.files import Archive
+from rankvane.store.books import read_books
+from tests.conftest import Frontend
+from tests.test_cli import rankvane
+from tests.test_learner import catch_up, link, select  # noqa: F401
+
+
+def archived(frontend, table="decisions"):
+    frontend.await_archived()
+    files = f"{frontend.server.folder}/archive/{table}/surface={frontend.name}/*/*.parquet"
+    found = duckdb.sql(f"select * exclude (time) from read_parquet('{files}', hive_partitioning = true)")
+    return [dict(zip(found.columns, row, strict=True)) for row in found.fetchall()]
+
+
+@pytest.mark.parametrize("policy", ["thompson", "ridge"])
+def test_a_row_has_what_was_sent_shown_and_rewarded(frontend_with, policy):
+    frontend = frontend_with(policy={"name": policy}, click_window_s=0.6, rewards={"click": 1, "buy": 1})
+    candidates = [
+        {"id": 7, "features": {"x": 1.8e9 + 1, "brand": "a"}, "value": 3},
+        {"id": "b", "features": {"x": 1.8e9}},
+    ]
+    answer = frontend.select(
+        candidates, query=" Lamp", user="u", offset=10, pinned={"b": 11}, context={"n": 1}, request_id=5
+    )
+    frontend.select([])
+    for document, kind in ("b", {}), (7, {}), (7, {"type": "buy", "value": 2.5}):
+        frontend.click(answer, document, **kind)
+    frontend.await_settled()
+    assert frontend.click(answer, "b", type="buy").status_code == 202
+    empty, row = sorted(archived(frontend), key=lambda each: each["query"])
+    assert (empty["results"], empty["user"], empty["surface"]) == ([], None, frontend.name)
+    assert (row["decision_id"], row["query"], row["request_id"], row["context"]) == (
+        answer["decision_id"],
+        "lamp",
+        "5",
+        '{"n":1.0}',
+    )
+    assert (row["candidates"], row["results"], row["values"]) == (["7", "b"], ["b", "7"], [3, 1])
+    assert (row["feature_names"], row["feature_values"]) == (["x"], [1.8e9 + 1, 1.8e9])
+    assert [tuple(each.values()) for each in row["rewards"]] == [
+        ("b", 11, "click", None),
+        ("7", 12, "click", None),
+        ("7", 12, "buy", 2.5),
+    ]
+    [late] = archived(frontend, "conversions")
+    assert (late["decision_id"], late["position"], late["type"], late["value"]) == (
+        answer["decision_id"],
+        11,
+        "buy",
+        None,
+    )
+    assert answer["decision_id"] in set(
+        pd.read_parquet(frontend.server.folder / "archive" / "decisions")["decision_id"]
+    )
+    words = (
+        "evaluate",
+        frontend.server.folder,
+        "--surface",
+        frontend.name,
+        "--policy",
+        "logged",
+        "--metric",
+        "buy",
+        "--json",
+    )
+    assert json.loads(rankvane(*words).stdout)["observed"] == 1
+
+
+def test_a_crash_between_the_file_and_the_commit_writes_no_row_twice(link, select, tmp_path, monkeypatch):  # noqa: F811
+    learner = Learner(link, archiving=True)
+    archiver = Archiver(link, learner.name, ArchiveOptions(Archive(str(tmp_path)), 1))
+    old = tmp_path / "decisions" / "surface=default" / "day=2020-01-01"
+    old.mkdir(parents=True)
+    select([search(0)] * 3), catch_up(learner)
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(ArchiveCommit, "finish", lambda *_: exit())
+        archiver.step(at_once=True)
+    select([search(1)] * 4), catch_up(learner)
+    while archiver.step(at_once=True):
+        pass
+    rows = pd.read_parquet(tmp_path / "decisions")
+    assert len(rows) == rows["decision_id"].nunique() == 7 and not old.exists()
+    assert link.one("XLEN", "rankvane:{default:0}:log") == read_books(link, "default").archive.held == 0
+
+
+def test_an_archive_that_cannot_be_written_raises_an_alarm_and_loses_nothing(tmp_path):
+    (tmp_path / "blocked").write_text("a file, where a folder should be")
+    with Server("--archive", str(tmp_path / "blocked")) as server:
+        frontend = Frontend(server, click_window_s=0.3)
+        frontend.click(frontend.select(), "a")
+        wait_for(lambda: frontend.backlog()["archive_error"], "the alarm")
+        assert f'rankvane_archive_failing{{surface="{frontend.name}"}} 1.0' in server.http.get("/metrics").text
+        assert not frontend.select()["degraded"]
+        frontend.await_settled()
+        assert frontend.backlog()["unarchived"] == 2 and frontend.counters()["a"] == {"impressions": 2, "clicks": 1}
+        (tmp_path / "blocked").unlink()
+        frontend.await_archived()
+        assert frontend.backlog()["archive_error"] is None
+    assert sorted(map(len, pd.read_parquet(tmp_path / "blocked" / "decisions")["rewards"])) == [0, 1]
+
+
+def test_forget_erases_a_users_past_and_open_searches_and_nothing_else(frontend_with):
+    frontend = frontend_with(click_window_s=0.4, rewards={"click": 1, "buy": 1})
+    answers = [frontend.select(user=user, query=user) for user in ("gone", "kept")]
+    frontend.click_many(answers, "a"), frontend.await_settled(), frontend.click_many(answers, "a", type="buy")
+    assert len(archived(frontend)) == len(archived(frontend, "conversions")) == 2
+    frontend.configure(click_window_s=2, rewards={"click": 1, "buy": 1})
+    frontend.select(user="gone", query="open")
+    assert "Erased" in rankvane("forget", "--user", "gone", "--data-dir", frontend.server.folder).stdout
+    frontend.select(user="gone", query="later")
+    assert sorted(each["query"] for each in archived(frontend)) == ["kept", "later"]
+    assert [each["decision_id"] for each in archived(frontend, "conversions")] == [answers[1]["decision_id"]]
+
+
+def test_a_log_imported_twice_counts_once_and_is_no_traffic(frontend, tmp_path):
+    rows = [
+        f"Lamp,{name},{at},{int(name == 'c' and turn % 2)}" for turn in range(400) for at, name in enumerate("abc", 1)
+    ]
+    (tmp_path / "a.csv").write_text("\n".join(["query,document,position,click", *rows]))
+    (tmp_path / "b.csv").write_text((tmp_path / "a.csv").read_text().replace(",", ";"))
+    words = "--surface", frontend.name, "--data-dir", frontend.server.folder, "--json"
+    printed = [json.loads(rankvane("import", tmp_path / name, *words).stdout) for name in ("a.csv", "b.csv")]
+    assert [(each["imported"], each["repeats"]) for each in printed] == [(1200, 0), (0, 1200)]
+    assert frontend.counters("lamp")["c"] == {"impressions": 400, "clicks": 200} and frontend.report()["decisions"] == 0
+    frontend.await_best("c", "abc", query="lamp")
+
+
+def test_blend_prints_a_mixture_that_apply_takes(frontend_with, tmp_path):
+    frontend = frontend_with(policy={"name": "random"}, click_window_s=0.6, rewards={"click": 1, "buy": 0})
+    candidates = [{"id": name, "features": {name: 1}} for name in ("bait", "gem", "dull")]
+    rng = np.random.default_rng(0)
+    answers = frontend.select_many([{"candidates": candidates, "k": 1}] * 1000)
+    for name, kind, rate in ("bait", "click", 0.9), ("gem", "click", 0.1), ("gem", "buy", 0.6):
+        frontend.click_many([each for each in answers if rng.random() < rate], name, type=kind)
+    frontend.await_archived()
+    policies = [f'--policy={name}={{"name":"linear","weights":{{"{name}":1}}}}' for name in ("bait", "gem", "dull")]
+    printed = rankvane("blend", frontend.server.folder, "--surface", frontend.name, *policies).stdout
+    shares = tomllib.loads(printed)["surfaces"][frontend.name]["policy"]["shares"]
+    assert shares == pytest.approx({"bait": 0.5, "gem": 0.5}, abs=0.1)
+    (tmp_path / "blend.toml").write_text(printed)
+    rankvane("apply", tmp_path / "blend.toml", "--yes", "--data-dir", frontend.server.folder)
+    tops = [each["results"][0] for each in frontend.select_many([{"candidates": candidates, "k": 1}] * 1000)]
+    assert tops.count("bait") / 1000 == pytest.approx(shares["bait"], abs=0.06) and "dull" not in tops
+    assert frontend.report()["config"]["rewards"] == {"click": 1, "buy": 0}

@@ -1,0 +1,140 @@
+"""Estimates, against the truth and against plain arithmetic."""
+
+import json
+
+import numpy as np
+import pytest
+
+from loadtest.counterfactuals import TARGETS, simulated_archive
+from rankvane.contract.settings import Settings, default_settings
+from rankvane.errors import CommandError
+from rankvane.evaluation.evaluating import evaluate
+from rankvane.evaluation.feature_sets import fit_feature_sets
+from rankvane.evaluation.judgments import judge
+from rankvane.evaluation.logs.opening import open_log
+from rankvane.evaluation.replaying import queue, replay
+from rankvane.evaluation.targets import as_logged, target_of
+from rankvane.policies.incoming import Incoming
+from rankvane.policies.random import Random
+from rankvane.policies.thompson import Thompson
+from tests.test_cli import rankvane
+
+RATES = np.array([0.1, 0.2, 0.6])
+
+
+def quietly(rows):
+    """In place of a progress bar."""
+
+
+def estimates(place, targets):
+    found = evaluate(open_log(str(place), None, ["click"]), targets, ["click"])
+    return {name: each["click"] for name, each in found.items()}
+
+
+def bandit_log(file, chances, rows=6000):
+    rng = np.random.default_rng(0)
+    items = rng.choice(3, rows, p=chances)
+    clicks, propensities = (rng.random(rows) < RATES[items]).astype(int), np.array(chances)[items]
+    lines = [f"{at},{item},{at % 3 + 1},{clicks[at]},{propensities[at]}" for at, item in enumerate(items)]
+    file.write_text("\n".join([",item_id,position,click,propensity_score", *lines]))
+    return clicks, propensities
+
+
+def test_ips_and_snips_are_the_plain_formulas(tmp_path):
+    clicks, propensities = bandit_log(tmp_path / "obd.csv", [0.7, 0.2, 0.1])
+    printed = json.loads(
+        rankvane("evaluate", tmp_path / "obd.csv", "--format", "obd", "--policy", "random", "--json").stdout
+    )
+    weights = 1 / 3 / propensities
+    assert printed["ips"]["value"] == pytest.approx((weights * clicks).mean(), abs=1e-12)
+    assert printed["snips"]["value"] == pytest.approx(weights @ clicks / weights.sum(), abs=1e-12)
+    assert printed["dr"]["high"] - printed["dr"]["low"] < 0.8 * (printed["ips"]["high"] - printed["ips"]["low"])
+    assert printed["effective_sample_size"] == pytest.approx(weights.sum() ** 2 / (weights @ weights))
+    assert all(
+        printed[name]["high"] - 0.06 < printed[name]["low"] < RATES.mean() < printed[name]["high"]
+        for name in ("ips", "snips", "dr")
+    )
+
+
+@pytest.mark.parametrize("settings", [default_settings(), Settings(Random(), holdout=0)])
+def test_an_archive_gives_intervals_that_hold_the_truth_or_no_number(tmp_path, settings):
+    truths = simulated_archive(str(tmp_path), settings, 4000, 0)
+    found = estimates(tmp_path, {name: target_of(each) for name, each in TARGETS.items()} | {"logged": as_logged})
+    logged = found.pop("logged")
+    assert [each.value for each in (logged.ips, logged.snips, logged.dr)] == pytest.approx([logged.observed] * 3)
+    answered = {name for name, each in found.items() if not each.problem}
+    assert {"thompson", "incoming"} <= answered and ("random" in answered) == (settings.policy == Random())
+    for name, each in found.items():
+        for interval in each.ips, each.snips, each.dr:
+            assert (interval.value is not None) == (name in answered)
+            # Of a dozen 95% intervals, one may well miss narrowly.
+            assert name not in answered or interval.low - 0.03 < truths[name] < interval.high + 0.03
+
+
+def test_a_log_that_never_explored_supports_no_answer(tmp_path):
+    rows = [f"{at % 4},{at % 2},1" for at in range(400)]
+    (tmp_path / "log.csv").write_text("\n".join(["document,click,propensity", *rows]))
+    [found] = estimates(tmp_path / "log.csv", {"random": target_of(Random())}).values()
+    assert found.snips.value is None and found.unsupported == pytest.approx(0.75) and "exploration" in found.problem
+    (tmp_path / "log.csv").write_text("\n".join(["document,click,note", *rows]))
+    with pytest.raises(CommandError, match="no propensities"):
+        estimates(tmp_path / "log.csv", {"random": target_of(Random())})
+
+
+def test_replay_and_the_queue_let_a_policy_learn(tmp_path):
+    bandit_log(tmp_path / "uniform.csv", [1 / 3] * 3), bandit_log(tmp_path / "skewed.csv", [0.5, 0.3, 0.2])
+    uniform, skewed = (open_log(str(tmp_path / name), None, ["click"]) for name in ("uniform.csv", "skewed.csv"))
+    for found in replay(uniform, Thompson(), "click", quietly), queue(skewed, Thompson(), "click", quietly):
+        assert 0.52 < found.value < 0.63 and 1000 < found.rounds < 2400
+    assert replay(uniform, Random(), "click", quietly).value == pytest.approx(RATES.mean(), abs=0.03)
+    with pytest.raises(CommandError, match="queue"):
+        replay(skewed, Thompson(), "click", quietly)
+
+
+@pytest.fixture
+def featured(tmp_path):
+    rng, lines = np.random.default_rng(0), []
+    for values in rng.random((3000, 3, 2)).tolist():
+        candidates = [
+            {"id": at, "features": {"good": 1000 * good, "noise": noise}} for at, (good, noise) in enumerate(values)
+        ]
+        shown = int(rng.integers(3))
+        clicks = [shown] * int(rng.random() < values[shown][0])
+        lines.append(
+            json.dumps({"candidates": candidates, "results": [shown], "clicks": clicks, "propensities": [1 / 3]})
+        )
+    (tmp_path / "log.jsonl").write_text("\n".join(lines))
+    return tmp_path / "log.jsonl"
+
+
+def test_cross_validation_tells_a_useful_feature_from_noise(featured):
+    fitted = fit_feature_sets(
+        open_log(str(featured), None, ["click"]), [["good", "noise"], ["noise"]], "click", quietly
+    )
+    found = estimates(featured, dict(enumerate([*(target for target, _ in fitted), target_of(Incoming())])))
+    assert [each.snips.value for each in found.values()] == pytest.approx([0.75, 0.5, 0.5], abs=0.04)
+
+
+def test_a_sweep_over_a_weight_is_a_curve(featured, tmp_path):
+    words = (
+        "--policy",
+        '{"name":"linear","weights":{"noise":1}}',
+        "--sweep",
+        "weights.good=-0.1:0.1:3",
+        "--plot",
+        tmp_path / "s.png",
+    )
+    found = json.loads(rankvane("evaluate", featured, *words, "--json").stdout)["policies"]
+    assert [each["snips"]["value"] for each in found.values()] == pytest.approx([0.25, 0.5, 0.75], abs=0.04)
+    assert (tmp_path / "s.png").exists()
+
+
+def test_judgments_are_corrected_for_position_and_stay_text(tmp_path):
+    rng, rows = np.random.default_rng(0), ["query,document,position,click"]
+    for _ in range(4000):
+        order = ["top", "low"] if rng.random() < 0.8 else ["low", "top"]
+        rows += [f"=1+1,{name},{at},{int(rng.random() < 0.5 / at**2)}" for at, name in enumerate(order, 1)]
+    (tmp_path / "log.csv").write_text("\n".join(rows))
+    judged = list(judge(open_log(str(tmp_path / "log.csv"), None, ["click"]), "click", quietly))
+    assert [each.relevance for each in judged] == pytest.approx([0.5, 0.5], abs=0.05)
+    assert rankvane("export", tmp_path / "log.csv").stdout.splitlines()[1].startswith("'=1+1,")
