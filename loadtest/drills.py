@@ -10,6 +10,8 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 import psutil
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from loadtest.load import search
 from loadtest.results import Result
@@ -56,10 +58,14 @@ class Audit(NamedTuple):
     logged: dict[str, int]
     learned: dict[str, float]
     """Added up from each query's counters."""
+    archived: dict[str, int]
 
     def balances(self, kind: str) -> bool:
         extras = self.logged[kind] - self.sent[kind]
-        return self.learned[kind] == self.logged[kind] and 0 <= extras <= self.sent[f"unanswered {kind}"]
+        return (
+            self.learned[kind] == self.archived[kind] == self.logged[kind]
+            and 0 <= extras <= self.sent[f"unanswered {kind}"]
+        )
 
 
 def kill_under_load(server: Server, seconds: float) -> Audit:
@@ -86,6 +92,7 @@ def kill_under_load(server: Server, seconds: float) -> Audit:
         for query in range(_QUERIES)
         for each in server.read("queries", query=str(search(query)["query"]))["documents"].values()
     ]
+    rewards = pq.read_table(server.folder / "archive" / "decisions" / "surface=default")["rewards"]
     return Audit(
         kills,
         sum((sender.result() for sender in senders), Counter[str]()),
@@ -94,6 +101,7 @@ def kill_under_load(server: Server, seconds: float) -> Audit:
             "decisions": sum(each["impressions"] for each in counters) / 10,
             "clicks": sum(each["clicks"] for each in counters),
         },
+        {"decisions": len(rewards), "clicks": len(pc.list_flatten(rewards))},
     )
 
 
@@ -129,7 +137,7 @@ def run(rounds: int) -> list[Result]:
             Result(
                 f"{kind} over {audit.kills} kills",
                 f"{audit.sent[kind]:,} acknowledged, {audit.sent[f'unanswered {kind}']:,} unanswered, "
-                f"{audit.logged[kind]:,} logged, {audit.learned[kind]:,.0f} learned",
+                f"{audit.logged[kind]:,} logged, {audit.learned[kind]:,.0f} learned, {audit.archived[kind]:,} archived",
                 "each once; extras at most the unanswered",
                 audit.balances(kind),
             )

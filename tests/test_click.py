@@ -63,7 +63,7 @@ def test_a_settled_decision_refuses_clicks_and_leaves_nothing_behind(frontend_wi
     frontend = frontend_with(click_window_s=1)
     answer = frontend.select()
     assert frontend.click(answer, "a").status_code == 202
-    frontend.await_settled()
+    frontend.await_archived()
     assert frontend.click(answer, "b").status_code == 410
     redis, keys = frontend.server.redis(), ShardKeys(frontend.name)
     assert redis.xlen(keys.log) == 0
@@ -77,7 +77,7 @@ def test_a_late_conversion_is_taken_once_and_only_on_a_clicked_result(frontend_w
     answer = frontend.select()
     frontend.click(answer, "a")
     assert frontend.click(answer, "c", type="purchase").status_code == 202
-    frontend.await_settled()
+    frontend.await_archived()
     assert [frontend.click(answer, each, type="purchase", value=9.5).status_code for each in "aab"] == [202, 202, 410]
     assert frontend.report()["conversions"] == 2
     redis = frontend.server.redis()

@@ -42,7 +42,7 @@ SAVED = {
     "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
     "tabs and spaces": CLEAN.replace(",", "\t "),
     "a title and empty rows": "Clicks of the week\n\n" + CLEAN.replace("5\n", "5\n,,,,\n\n") + "Exported on Monday\n",
-    "other names and words": "Query,Item ID,Rank,Clicked,pscore,Note\nlamp,a,0,FALSE,0.5,\nlamp,7,1,true,0.25,x\n",
+    "other names and words": "Query,Item ID,Rank,Clicked,pscore,Note\nLamp,a,0,FALSE,0.5,\nlamp,7,1,true,0.25,x\n",
     "json rows": lines(
         {"query": "lamp", "document": "a", "position": 1, "click": False, "propensity": 0.5},
         {"query": "lamp", "document": 7, "position": 2, "click": True, "propensity": 0.25},

@@ -31,9 +31,10 @@ from rankvane.store.surface import Surface
 
 log = logging.getLogger(__name__)
 
-# A file is written when it would be this large, or its oldest decision has waited this long or half a click window.
+# A file is written when it would be this large, or its oldest decision has waited this long.
 _FILE_DECISIONS, _FILE_ENTRIES, _FILE_BYTES, _FILE_CONVERSIONS = 20_000, 5000, 16 << 20, 5000
-_LONGEST_WAIT_MS = 300_000
+# Whoever shortens the click window wants things sooner, so the wait shrinks with its square.
+_LONGEST_WAIT_MS, _USUAL_WINDOW_MS = 300_000, 600_000
 _PAUSE_S, _RETRY_S = 0.25, 2
 _EXPIRE_EVERY_S = 3600
 
@@ -55,8 +56,13 @@ class Archiver:
     def run(self, stop: threading.Event) -> None:
         while not stop.is_set():
             busy = False
-            with suppress(StoreUnavailable):  # The learner says so.
+            try:
                 busy = self.step()
+            except StoreUnavailable:
+                pass  # The learner says so.
+            except Exception:
+                log.exception("A step of the archiver failed. Nothing is lost, and it will be tried again")
+                stop.wait(_RETRY_S)
             stop.wait(0 if busy else _PAUSE_S)
         with suppress(StoreUnavailable):
             self.step(at_once=True)
@@ -165,7 +171,7 @@ class Archiver:
 
 
 def _is_due(reader: LogReader, books: Books, surface: Surface) -> bool:
-    state, wait_ms = books.archive, min(surface.click_window_ms // 2, _LONGEST_WAIT_MS)
+    state, wait_ms = books.archive, _LONGEST_WAIT_MS * min(surface.click_window_ms / _USUAL_WINDOW_MS, 1) ** 2
     times = [unpack_late(each).time_ms for each in reader.late_conversions(1)]
     for oldest in reader.open_entries(1) if state.held else ():
         times.append(oldest.id.ms + min(oldest.window_ms, surface.click_window_ms))

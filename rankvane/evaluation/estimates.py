@@ -102,7 +102,9 @@ class Sums:
             _interval(weighted / rows, residuals(WEIGHTED, ROWS), doubt),
             _interval(snips, per_slot, about_snips),
             _interval(robust / rows, residuals(ROBUST, ROWS), (doubt[0] - min(max(guessed, 0), doubt[1]), doubt[1])),
-            _interval(snips - observed / rows, per_slot - residuals(OBSERVED, ROWS), about_snips),
+            _interval(
+                round(snips - observed / rows, 14), (per_slot - residuals(OBSERVED, ROWS)).round(14), about_snips
+            ),
         ]
         problem = None
         if unsupported > MOST_UNSUPPORTED:

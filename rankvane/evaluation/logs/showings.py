@@ -11,6 +11,7 @@ from pyarrow import csv
 
 from rankvane.arrays import Floats, Ints, text_keys, within_runs
 from rankvane.contract.messages import MAX_CANDIDATES, MAX_POSITION
+from rankvane.engine.keyring import normal_query
 from rankvane.errors import CommandError
 from rankvane.evaluation.slates import Log, Slates, by_shape, padded
 from rankvane.tables import column_key, read_column, split_table
@@ -82,7 +83,7 @@ def read_showings(file: Path, chunks: Chunks, columns: list[str], separator: str
             for each in (*metrics, "position", "propensity")
             if each in columns
         }
-        query = _numbered(table["query"], queries) if "query" in columns else np.zeros(len(table), int)
+        query = _numbered(table["query"], queries, normal_query) if "query" in columns else np.zeros(len(table), int)
         part["pair"] = query << 32 | _numbered(table["document"], names)
         if "person" in columns:
             part["person"] = text_keys(table["person"].to_pylist()) * pc.not_equal(table["person"], "").to_numpy()
@@ -146,9 +147,9 @@ def _check(file: Path, part: dict[str, Any], has_propensities: bool) -> None:
         raise CommandError(f"{file}: a position is {found}. Each is a whole number from 1.")
 
 
-def _numbered(texts: Any, numbers: dict[str, int]) -> Ints:
+def _numbered(texts: Any, numbers: dict[str, int], normal: Callable[[str], str] = str) -> Ints:
     encoded = texts.combine_chunks().dictionary_encode()
-    found: Ints = np.array([numbers.setdefault(each, len(numbers)) for each in encoded.dictionary.to_pylist()])[
+    found: Ints = np.array([numbers.setdefault(normal(each), len(numbers)) for each in encoded.dictionary.to_pylist()])[
         encoded.indices
     ]
     return found
