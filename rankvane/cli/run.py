@@ -1,5 +1,6 @@
 """The commands that run until they are stopped."""
 
+import gc
 import os
 import signal
 import threading
@@ -97,6 +98,9 @@ def learner(
     options = ArchiveOptions(None if place == "off" else Archive(place), archive_days)
     # On a shared machine searches come first. The learner can wait, and gets more efficient as it does.
     os.nice(_LEARNER_NICENESS)
+    # A turn makes many short-lived objects and hardly a cycle, so frequent collections would only scan them.
+    gc.freeze()
+    gc.set_threshold(200_000)
     with Link(redis, REDIS_TIMEOUT_S) as link, Link(redis, REDIS_TIMEOUT_S) as archiver_link:
         with suppress(StoreUnavailable):
             check_redis(link)

@@ -16,7 +16,6 @@ from rankvane.errors import CommandError
 from rankvane.store.archive.schema import VERSION, VERSION_KEY
 
 TABLES = "decisions", "conversions"
-_REPETITIVE = ["query", "region", "policy", "experiment", "arm", "candidates.list.element", "results.list.element"]
 _GROUP_ROWS = 20_000
 
 
@@ -76,7 +75,7 @@ class Archive:
 
     def _write(self, path: str, rows: pa.Table) -> None:
         rows = rows.replace_schema_metadata({**(rows.schema.metadata or {}), VERSION_KEY: str(VERSION)})
-        options = {"compression": "zstd", "use_dictionary": _REPETITIVE, "write_statistics": ["time"]}
+        options = {"compression": "zstd", "use_dictionary": False, "write_statistics": ["time"]}
         if not isinstance(self.files, fs.LocalFileSystem):
             # An object appears whole or not at all.
             return pq.write_table(rows, path, _GROUP_ROWS, filesystem=self.files, **options)  # type: ignore[no-any-return]

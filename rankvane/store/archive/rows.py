@@ -83,6 +83,10 @@ def decision_rows(settled: Sequence[tuple[Entry, Outcomes]], surface: Surface, s
         "worth": _lists(joined("worth", np.float32), sizes * np.repeat([bool(e.worth) for e in entries], counts)),
         "experience": joined("experience", np.float32),
     }
+    # Most optional columns are empty throughout, which is quicker to say than to convert.
+    for name, column in columns.items():
+        if isinstance(column, list | tuple) and column[0] is None and column.count(None) == len(column):
+            columns[name] = pa.nulls(len(column), DECISIONS.field(name).type)
     return pa.table(columns, DECISIONS)
 
 
