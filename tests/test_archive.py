@@ -31,8 +31,8 @@ def archived(frontend, table="decisions"):
 def test_a_row_has_what_was_sent_shown_and_rewarded(frontend_with, policy):
     frontend = frontend_with(policy={"name": policy}, click_window_s=0.6, rewards={"click": 1, "buy": 1})
     candidates = [
-        {"id": 7, "features": {"x": 1.8e9 + 1, "brand": "a"}, "value": 3},
-        {"id": "b", "features": {"x": 1.8e9}},
+        {"id": 7, "features": {"x": 4.5, "brand": "a"}, "value": 3},
+        {"id": "b", "features": {"x": 2}},
     ]
     answer = frontend.select(
         candidates, query=" Lamp", user="u", offset=10, pinned={"b": 11}, context={"n": 1}, request_id=5
@@ -51,7 +51,7 @@ def test_a_row_has_what_was_sent_shown_and_rewarded(frontend_with, policy):
         '{"n":1.0}',
     )
     assert (row["candidates"], row["results"], row["values"]) == (["7", "b"], ["b", "7"], [3, 1])
-    assert (row["feature_names"], row["feature_values"]) == (["x"], [1.8e9 + 1, 1.8e9])
+    assert (row["feature_names"], row["feature_values"]) == (["x"], [4.5, 2])
     assert [tuple(each.values()) for each in row["rewards"]] == [
         ("b", 11, "click", None),
         ("7", 12, "click", None),

@@ -63,7 +63,7 @@ def closed_entries(ledger: Ledger, books: Books, surface: Surface) -> tuple[list
         if logged.id > books.counted_to or logged.id.ms + window_ms(logged) >= books.now_ms:
             break
         closed.append(logged if surface.reads_on_settling else logged._replace(packed=b""))
-        size += (plain_size(logged.packed) + logged.attached) * surface.reads_on_settling
+        size += (plain_size(logged.packed) + logged.attached * ("glm" in surface.sources)) * surface.reads_on_settling
         decisions += logged.decisions * bool(surface.experiments)
         if len(closed) == _TURN_SETTLED_ENTRIES or size >= _TURN_BYTES or decisions >= _TURN_DECISIONS:
             return closed, True
@@ -74,9 +74,10 @@ def read_outcomes(ledger: Ledger, closed: list[Logged], surface: Surface) -> lis
     if not surface.reads_on_settling:
         return []
     pairs = list(zip(closed, ledger.read_outcomes([logged.id for logged in closed]), strict=True))
-    # A ranker learns only from searches that had a click, and only from so many.
+    # A ranker learns only from searches that had a click, and only from so many. So one that is behind catches up.
     clicked = [(logged, len(outcomes.events)) for logged, outcomes in pairs if outcomes.events and surface.rankers]
-    stride = max(sum(clicks for _, clicks in clicked) // MAX_CLICKED, 1)
+    too_large = sum(logged.attached for logged, _ in clicked) // _TURN_BYTES + 1
+    stride = max(sum(clicks for _, clicks in clicked) // MAX_CLICKED, too_large)
     attachments = ledger.read_attachments(
         closed if "glm" in surface.sources else [each for each, _ in clicked[::stride]]
     )

@@ -75,7 +75,9 @@ class Archive:
 
     def _write(self, path: str, rows: pa.Table) -> None:
         rows = rows.replace_schema_metadata({**(rows.schema.metadata or {}), VERSION_KEY: str(VERSION)})
-        options = {"compression": "zstd", "use_dictionary": False, "write_statistics": ["time"]}
+        # Features are bulky and hardly compress, so they get the quicker codec.
+        bulky = "feature_values" in rows.column_names and rows["feature_values"].nbytes > rows.nbytes / 2
+        options = {"compression": "lz4" if bulky else "zstd", "use_dictionary": False, "write_statistics": ["time"]}
         if not isinstance(self.files, fs.LocalFileSystem):
             # An object appears whole or not at all.
             return pq.write_table(rows, path, _GROUP_ROWS, filesystem=self.files, **options)  # type: ignore[no-any-return]

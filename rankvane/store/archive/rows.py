@@ -147,7 +147,7 @@ def _features(entry: Entry) -> tuple[list[tuple[Any, Any, bytes | None]], bool]:
         np.array([decision.size for decision in entry.decisions] if entry.features else [], int),
     )
     for play in plays:
-        for values, row in zip(play.values + play.firsts, play.rows, strict=True):
+        for values, row in zip(play.values + play.firsts.astype(np.float32), play.rows, strict=True):
             found[row] = play.names, values[: entry.decisions[row].size].ravel(), None
     rows = unpack_features(entry.features, {place: list(range(size)) for place, size in enumerate(sizes)})
     for place, end in enumerate(sizes.cumsum().tolist()):
@@ -157,6 +157,6 @@ def _features(entry: Entry) -> tuple[list[tuple[Any, Any, bytes | None]], bool]:
         if sum(map(len, page)) != values.size or str in set(map(type, chain.from_iterable(map(dict.values, page)))):
             strings = [{name: value for name, value in row.items() if isinstance(value, str)} for row in page]
             texts = msgspec.json.encode(strings) if any(strings) else None
-        found[place] = names, values.ravel(), texts
+        found[place] = names, values.astype(np.float32).ravel(), texts
     mixed = bool(entry.trial and entry.trial.arm == INTERLEAVED)
     return found, not mixed and (not plays or (isinstance(entry.policy, Pairwise) and plays[0].explored))

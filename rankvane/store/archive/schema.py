@@ -29,7 +29,7 @@ DECISIONS = pa.schema(
         "result_indexes": pa.list_(pa.int16()),
         "rewards": pa.list_(REWARD),
         "feature_names": _TEXTS,
-        "feature_values": pa.list_(pa.float64()),
+        "feature_values": _NUMBERS,
         "feature_texts": pa.string(),
         "holdout": pa.bool_(),
         "holdout_share": pa.float64(),
