@@ -157,3 +157,16 @@ def test_blend_prints_a_mixture_that_apply_takes(frontend_with, tmp_path):
     tops = [each["results"][0] for each in frontend.select_many([{"candidates": candidates, "k": 1}] * 1000)]
     assert tops.count("bait") / 1000 == pytest.approx(shares["bait"], abs=0.06) and "dull" not in tops
     assert frontend.report()["config"]["rewards"] == {"click": 1, "buy": 0}
+
+
+def test_searches_with_features_follow_searches_without(frontend_with):
+    frontend = frontend_with(click_window_s=0.2)
+    frontend.select_many([{"candidates": ["a"]}, {"candidates": [{"id": "b", "features": {"x": 1, "y": 2}}]}])
+    assert {tuple(row["feature_values"] or ()) for row in archived(frontend)} == {(), (1, 2)}
+
+
+def test_hidden_files_are_not_part_of_the_archive(tmp_path):
+    (tmp_path / "decisions").mkdir()
+    for name in "._a.parquet", "a.parquet":
+        (tmp_path / "decisions" / name).touch()
+    assert Archive(str(tmp_path)).paths("decisions") == [f"{tmp_path}/decisions/a.parquet"]

@@ -153,7 +153,7 @@ def test_clicks_kept_for_conversions_give_way_before_redis_fills(own_server):
         batches.append(frontend.select_many([{"candidates": list("abcdefghij")}] * 1000))
         for document in "abcde":
             frontend.click_many(batches[-1], document)
-        frontend.await_settled()
+        frontend.await_archived()
     redis.config_set("maxmemory", int(redis.info("memory")["used_memory"] * 1.5))
     wait_for(lambda: frontend.click(batches[0][0], "a", type="purchase").status_code == 410, "the oldest to go")
     assert frontend.click(batches[-1][-1], "a", type="purchase").status_code == 202

@@ -12,6 +12,7 @@ from rankvane.evaluation.evaluating import evaluate
 from rankvane.evaluation.feature_sets import fit_feature_sets
 from rankvane.evaluation.judgments import judge
 from rankvane.evaluation.logs.opening import open_log
+from rankvane.evaluation.past_searches import parts_of
 from rankvane.evaluation.replaying import queue, replay
 from rankvane.evaluation.targets import as_logged, target_of
 from rankvane.policies.incoming import Incoming
@@ -138,3 +139,25 @@ def test_judgments_are_corrected_for_position_and_stay_text(tmp_path):
     judged = list(judge(open_log(str(tmp_path / "log.csv"), None, ["click"]), "click", quietly))
     assert [each.relevance for each in judged] == pytest.approx([0.5, 0.5], abs=0.05)
     assert rankvane("export", tmp_path / "log.csv").stdout.splitlines()[1].startswith("'=1+1,")
+
+
+def test_a_grown_log_keeps_the_ids_of_its_whole_parts(tmp_path):
+    def ids(count):
+        rows = [f"q{at % 2},d{at // 2 % (10, 40)[at % 2]},1,0" for at in range(count)]
+        (tmp_path / "log.csv").write_text("\n".join(["query,document,position,click", *rows]))
+        return [part.id for part in parts_of(open_log(str(tmp_path / "log.csv"), None, ["click"]), "s", ["click"])]
+
+    assert ids(4100)[:4] == ids(4000)
+
+
+@pytest.mark.parametrize(("queries", "every", "cause"), [(1000, 3, "lacks candidates"), (1, 9999, "no rewards")])
+def test_a_log_that_cannot_tell_gives_no_estimate(tmp_path, queries, every, cause):
+    rows = [f"q{at // 2 % queries},d{at % 4},1,{int(at % every == every - 1)},0.25" for at in range(2000)]
+    (tmp_path / "log.csv").write_text("\n".join(["query,document,position,click,propensity", *rows]))
+    answer = rankvane("evaluate", tmp_path / "log.csv", "--policy", "random", "--json")
+    assert cause in json.loads(answer.stdout)["problem"]
+
+
+def test_weights_for_features_that_the_log_lacks_are_refused(featured):
+    answer = rankvane("evaluate", featured, "--policy", '{"name":"linear","weights":{"typo":1}}')
+    assert "none of the features in `weights`: typo" in answer.stderr

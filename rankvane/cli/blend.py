@@ -54,6 +54,8 @@ def blend(
     _mixture(policies, dict.fromkeys(policies, 1))
     with progress("Evaluating", 2 * source.rows) as advance:
         found = evaluate(source, {name: target_of(each) for name, each in policies.items()}, metrics, advance)
+        # A metric with no rewards has no estimates, and no say.
+        metrics = [each for each in metrics if found[_INCUMBENT][each].observed] or metrics
         problems = {name: problem for name, each in found.items() if (problem := each[metrics[0]].problem)}
         if _INCUMBENT in problems:
             raise CommandError(f"The log cannot judge the incumbent: {problems[_INCUMBENT]}.")

@@ -89,7 +89,8 @@ class Sums:
             return found
 
         # Where only the played propensities are known, mass is missing if the weights clearly fall short of 1.
-        shortfall = 1 - (_interval(weight / slots, residuals(WEIGHT, SLOTS)).high or 1)
+        mean_weight = _interval(weight / slots, residuals(WEIGHT, SLOTS))
+        shortfall = 1 - (mean_weight.high or 1)
         unsupported = lacking / slots if self._support_known else max(shortfall, 0)
         effective, depth = weight**2 / (self._squared_weights or 1), slots / rows
         # What the policy would have shown, and the log never did, may have earned anything.
@@ -113,6 +114,10 @@ class Sums:
             problem = (
                 f"the weights leave an effective sample of {effective:.0f}; the log needs more rows or more exploration"
             )
+        elif (mean_weight.low or 0) > 1 + MOST_UNSUPPORTED:
+            problem = f"the weights average {weight / slots:.2f}, not 1; the log lacks candidates or true propensities"
+        elif not (self._most or self._least):
+            problem = "the log has no rewards; it needs more rows"
         ips, normalised, doubly, gain = [Interval()] * 4 if problem else found
         return Estimates(
             ips,

@@ -8,7 +8,7 @@ from xxhash import xxh3_128
 
 from rankvane.contract.history import MAX_IMPORTED_RESULTS, ImportRequest, PastSearch
 from rankvane.contract.messages import MAX_BATCH
-from rankvane.evaluation.slates import Log
+from rankvane.evaluation.slates import Log, in_order
 
 
 def parts_of(log: Log, surface: str, kinds: Collection[str]) -> Iterator[ImportRequest]:
@@ -35,7 +35,7 @@ def parts_of(log: Log, surface: str, kinds: Collection[str]) -> Iterator[ImportR
 
 def _searches(log: Log, kinds: Collection[str]) -> Iterator[PastSearch]:
     """A page with gaps becomes one search for each run of positions."""
-    for slates in log.batches():
+    for slates in log.batches(in_order):
         rewarded = {kind: (slates.reward(kind) > 0).tolist() for kind in kinds}
         documents = np.where(slates.shown >= 0, slates.at_shown(slates.candidates), -1).tolist()
         queries = np.broadcast_to(slates.query, len(slates)).tolist()

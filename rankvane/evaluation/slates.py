@@ -99,7 +99,8 @@ class Slates:
 class Log:
     """It can be read any number of times."""
 
-    batches: Callable[[], Iterator[Slates]]
+    batches: Callable[..., Iterator[Slates]]
+    """Takes a `Grouping`, which is `by_shape` unless given."""
     rows: int
     metrics: list[str]
     has_propensities: bool
@@ -118,9 +119,21 @@ def padded(values: Records, sizes: Ints, fill: float, width: int | None = None) 
     return rows
 
 
-def by_shape(sizes: Ints, depths: Ints) -> Iterator[Ints]:
+# Cuts rows into batches, from their sizes, depths and kinds. A batch has rows of one kind.
+Grouping = Callable[[Ints, Ints, Ints | int], Iterator[Ints]]
+
+
+def in_order(sizes: Ints, depths: Ints, kinds: Ints | int) -> Iterator[Ints]:
+    step = max(BATCH_CELLS // max(int(sizes.max(initial=0) * depths.max(initial=0)), 1), 1)
+    changes = np.flatnonzero(np.diff(np.broadcast_to(kinds, len(sizes)))) + 1
+    for rows in np.split(np.arange(len(sizes)), changes):
+        yield from (rows[at : at + step] for at in range(0, len(rows), step))
+
+
+def by_shape(sizes: Ints, depths: Ints, kinds: Ints | int) -> Iterator[Ints]:
     """Rows in batches of like size. A row has its size times its depth in cells."""
     classes = np.log2(np.maximum(sizes, 16)).astype(int) * 64 + np.log2(np.maximum(depths, 8)).astype(int)
+    classes += kinds * 64**2
     for each in np.unique(classes):
         rows = np.flatnonzero(classes == each)
         step = max(BATCH_CELLS // max(int(sizes[rows].max() * depths[rows].max()), 1), 1)

@@ -66,6 +66,8 @@ def _chances(policy: AnyPolicy, occasion: Occasion) -> Floats:
     if isinstance(policy, Ranker):
         if not (policy.weights and slates.features):
             raise CommandError(f"{policy.name} needs `weights`, and a log with features. {_USE_REPLAY}")
+        if policy.weights.keys().isdisjoint(slates.features.names):
+            raise CommandError(f"The log has none of the features in `weights`: {', '.join(policy.weights)}.")
         return by_weights(slates, np.array([policy.weights.get(name, 0) for name in slates.features.names], float))
     if logging and policy.source == logging.policy.source != "ranking":
         return drawn(slates, policy, logging.contest, occasion.rng)

@@ -14,7 +14,7 @@ from rankvane.arrays import Floats, Ints, Records, text_keys
 from rankvane.contract.settings import Settings
 from rankvane.draws import Draws
 from rankvane.errors import CommandError
-from rankvane.evaluation.slates import Log, Logging, Slates, by_shape, padded
+from rankvane.evaluation.slates import Grouping, Log, Logging, Slates, by_shape, padded
 from rankvane.policies.base import Contest
 from rankvane.policies.rankers.table import FeatureTable, Numbers, tabulate
 from rankvane.policies.registry import SinglePolicy
@@ -52,14 +52,16 @@ def read_archive(location: str, surface: str | None, since: str, until: str, fea
     settings = msgspec.json.decode(stored, type=Settings)
     metrics = [*settings.rewards, *(f"{kind}:value" for kind in settings.rewards if kind != "click")]
     columns = [*_COLUMNS, *(("feature_names", "feature_values") if features else ())]
-    return Log(lambda: _batches(archive, paths, columns), rows, metrics, True, surface, settings)
+    return Log(
+        lambda grouping=by_shape: _batches(archive, paths, columns, grouping), rows, metrics, True, surface, settings
+    )
 
 
 def _part(path: str, name: str) -> str:
     return path.rpartition(f"/{name}=")[2].partition("/")[0]
 
 
-def _batches(archive: Archive, paths: list[str], columns: list[str]) -> Iterator[Slates]:
+def _batches(archive: Archive, paths: list[str], columns: list[str], grouping: Grouping) -> Iterator[Slates]:
     days, conversions = defaultdict(list), archive.paths("conversions", _part(paths[0], "surface"))
     for path in paths:
         days[_part(path, "day")].append(path)
@@ -75,10 +77,8 @@ def _batches(archive: Archive, paths: list[str], columns: list[str]) -> Iterator
             )
             sizes, depths = _sizes(table["candidates"]), _sizes(table["result_indexes"])
             depths = np.maximum(depths, _sizes(table["feature_names"])) if "feature_names" in columns else depths
-            for kind in np.unique(kinds):
-                rows = np.flatnonzero(kinds == kind)
-                for some in by_shape(sizes[rows], depths[rows]):
-                    yield _slates(table.take(rows[some]), late)
+            for some in grouping(sizes, depths, kinds):
+                yield _slates(table.take(some), late)
 
 
 def _gathered(archive: Archive, paths: list[str], columns: list[str]) -> Iterator[pa.Table]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from rankvane.arrays import text_keys
 from rankvane.errors import CommandError
-from rankvane.evaluation.slates import Log, Slates, by_shape, padded
+from rankvane.evaluation.slates import Grouping, Log, Slates, by_shape, padded
 from rankvane.policies.rankers.table import Rows, tabulate
 from rankvane.tables import read_lines
 
@@ -55,11 +55,11 @@ def read_searches(file: Path, searches: Callable[[], Iterator[Search]], ordered:
             f"{file}: {rows - with_propensities:,} of {rows:,} searches have no propensities. Remove them."
         )
 
-    def batches() -> Iterator[Slates]:
+    def batches(grouping: Grouping = by_shape) -> Iterator[Slates]:
         reading = searches()
         while some := list(islice(reading, _AT_A_TIME)):
             depths = [max(len(each.shown), *map(len, each.features), 1) for each in some]
-            for chosen in by_shape(np.array([len(each.candidates) for each in some]), np.array(depths)):
+            for chosen in grouping(np.array([len(each.candidates) for each in some]), np.array(depths), 0):
                 yield _slates([some[at] for at in chosen.tolist()], list(metrics), ordered)
 
     return Log(batches, rows, list(metrics), bool(with_propensities))

@@ -37,10 +37,15 @@ class Archive:
     def paths(self, table: str, surface: str | None = None) -> list[str]:
         folder = f"{self.root}/{table}" + (f"/surface={surface}" if surface else "")
         found = self.files.get_file_info(fs.FileSelector(folder, allow_not_found=True, recursive=True))
-        return sorted(each.path for each in found if each.extension == "parquet")
+        # Parquet tools pass over such names, as macOS leaves them beside copied files.
+        visible = (each for each in found if not each.base_name.startswith((".", "_")))
+        return sorted(each.path for each in visible if each.extension == "parquet")
 
     def open(self, path: str) -> pq.ParquetFile:
-        file = pq.ParquetFile(path, filesystem=self.files)
+        try:
+            file = pq.ParquetFile(path, filesystem=self.files)
+        except pa.ArrowInvalid as error:
+            raise CommandError(f"{path} is not readable: {error}") from None
         version = int((file.schema_arrow.metadata or {}).get(VERSION_KEY, 0))
         if not 0 < version <= VERSION:
             cause = f"has format {version}, and this Rankvane reads up to {VERSION}" if version else "is not Rankvane's"
