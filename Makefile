@@ -12,7 +12,7 @@ define install
 	else echo "Install $(2) with your package manager, then run make again." >&2; exit 1; fi
 endef
 
-.PHONY: run demo test lint bench redis wrk chromium prometheus faketime
+.PHONY: run demo test lint bench redis wrk chromium prometheus faketime nginx
 
 run: .venv/.run redis
 	exec $(BIN)/rankvane serve $(ARGS)
@@ -21,7 +21,7 @@ demo: .venv/.run redis
 	exec $(BIN)/rankvane demo $(ARGS)
 
 # Most tests wait on a server, so three run at a time. Idle BLAS threads would spin on the others' cores.
-test: .venv/.dev redis chromium prometheus
+test: .venv/.dev redis chromium prometheus nginx faketime
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 3 --dist loadfile $(ARGS)
 
 lint: .venv/.dev
@@ -35,6 +35,10 @@ bench: .venv/.bench redis wrk faketime
 
 redis:
 	@command -v redis-server >/dev/null || command -v valkey-server >/dev/null || { $(call install,redis-server,redis); }
+
+# Debian keeps it outside a user's PATH.
+nginx:
+	@PATH="$$PATH:/usr/sbin" command -v $@ >/dev/null || { $(call install,$@,$@); }
 
 wrk chromium prometheus faketime:
 	@command -v $@ >/dev/null || { $(call install,$@,$@); }

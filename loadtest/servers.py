@@ -111,6 +111,11 @@ class Server:
     def token(self) -> str:
         return self.environment.get("RANKVANE_OPERATOR_TOKEN") or (self.folder / "operator-token").read_text().strip()
 
+    @property
+    def api_key(self) -> str:
+        file = self.environment.get("RANKVANE_API_KEY_FILE") or self.folder / "api-key"
+        return self.environment.get("RANKVANE_API_KEY") or Path(file).read_text().strip()
+
     def api(self, method: str, path: str, **options: Any) -> httpx.Response:
         return self.http.request(method, f"/api/{path}", headers={"Authorization": f"Bearer {self.token}"}, **options)
 

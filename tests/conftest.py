@@ -43,7 +43,7 @@ class Frontend:
 
     def click(self, answer, document, headers=None, **request):
         body = {"decision_id": answer["decision_id"], "document": document, **request}
-        return self.server.http.post("/click", json=body, headers=headers)
+        return self.server.http.post("/click", json=body, headers=self._key(request) if headers is None else headers)
 
     def click_many(self, answers, document, **request):
         clicks = [
@@ -51,7 +51,10 @@ class Frontend:
             for answer in answers
             if document in answer["results"]
         ]
-        return self.server.http.post("/click", json=clicks).raise_for_status().json()
+        return self.server.http.post("/click", json=clicks, headers=self._key(request)).raise_for_status().json()
+
+    def _key(self, request):
+        return {"Authorization": f"Bearer {self.server.api_key}"} if "type" in request else {}
 
     def backlog(self):
         return self.server.read("status")["surfaces"][self.name]

@@ -107,8 +107,7 @@ def test_a_beacon_from_another_origin_may_click_and_nothing_more(frontend_with):
     assert (preflight.status_code, click.status_code) == (200, 202)
     for response in preflight, click:
         assert response.headers["access-control-allow-origin"] == "https://shop.example"
-    for outside in browser, {"X-Forwarded-For": "203.0.113.9"}:
-        assert frontend.click(answer, "a", outside, type="purchase").status_code == 401
+    assert frontend.click(answer, "a", browser, type="purchase").status_code == 401
     assert "access-control-allow-origin" not in frontend.server.http.post("/select", json={}, headers=browser).headers
 
 
@@ -121,7 +120,7 @@ def test_the_api_key_guards_select_and_conversions_but_not_clicks(tmp_path):
             assert server.http.post("/select", json=body, headers=wrong).status_code == 401
         answer = server.http.post("/select", json=body, headers=key).json()
         assert frontend.click(answer, "a").status_code == 202
-        assert frontend.click(answer, "a", type="purchase").status_code == 401
+        assert frontend.click(answer, "a", {}, type="purchase").status_code == 401
         assert frontend.click(answer, "a", key, type="purchase").status_code == 202
         assert server.http.get("/api/status", headers=key).status_code == 401
 

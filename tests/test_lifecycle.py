@@ -51,14 +51,14 @@ def test_a_signal_drains_requests_and_stops_everything(own_server, number):
 @pytest.mark.parametrize("victims", ["everything", "the supervisor", "the supervisor and gunicorn"])
 def test_the_same_command_starts_again_after_kill_9(own_server, victims):
     frontend, token, children = Frontend(own_server), own_server.token, family(own_server)
-    answer = frontend.select()
+    answer, key = frontend.select(), own_server.api_key
     others = {"everything": children, "the supervisor": []}.get(victims, [own_server.child("gunicorn_app")])
     for process in own_server.process, *others:
         with suppress(psutil.NoSuchProcess):
             process.kill()
     own_server.process.wait()
     own_server.start()
-    assert own_server.token == token and all(map(ended, children))
+    assert (own_server.token, own_server.api_key) == (token, key) and all(map(ended, children))
     assert wait_for(lambda: frontend.click(answer, "a"), "an answer").status_code == 202
     assert frontend.counters()["a"] == {"impressions": 1, "clicks": 1}
 
@@ -72,7 +72,7 @@ def test_a_killed_gunicorn_is_replaced(own_server):
 
 def test_defaults_are_private(own_server):
     server = own_server
-    for file in "operator-token", "redis.sock", ".":
+    for file in "operator-token", "api-key", "redis.sock", ".":
         assert stat.S_IMODE((server.folder / file).stat().st_mode) & 0o077 == 0
     listening = {
         each.laddr.ip
@@ -81,7 +81,8 @@ def test_defaults_are_private(own_server):
         if each.status == psutil.CONN_LISTEN
     }
     assert listening == {"127.0.0.1"}
-    assert server.token not in server.log_file.read_text()
+    output = server.log_file.read_text()
+    assert server.token not in output and server.api_key not in output and str(server.folder / "api-key") in output
 
 
 def test_a_long_data_folder_and_kubernetes_variables_do_no_harm(tmp_path):

@@ -33,7 +33,7 @@ class App:
         self._loop = asyncio.get_running_loop()
         self._catalog = Catalog(BreakerLink(config.redis_url))
         self._routes: dict[bytes, Callable[[Request], None]] = {
-            b"/select": SelectRoute(self._catalog, self._metrics, config.api_key).handle,
+            b"/select": SelectRoute(self._catalog, self._metrics, config.api_key, config.select_needs_key).handle,
             b"/click": ClickRoute(self._catalog, self._metrics, config.api_key).handle,
             b"/healthz": lambda request: self._probe(request, "healthz", b"ok"),
             b"/readyz": lambda request: self._probe(request, "readyz", b"ready"),

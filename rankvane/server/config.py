@@ -14,7 +14,9 @@ class WorkerConfig(msgspec.Struct):
     workers: int
     redis_url: str
     operator_token: str
-    api_key: str | None
+    api_key: str
+    select_needs_key: bool
+    """False with a key that `serve` made itself, which guards only the rewards other than the click."""
 
 
 def bears(authorization: bytes, secret: bytes) -> bool:

@@ -17,6 +17,7 @@ class DataFolder:
     def __init__(self, path: Path | None) -> None:
         self.path = (path or platformdirs.user_data_path("rankvane")).expanduser().absolute()
         self.token_file = self.path / "operator-token"
+        self.api_key_file = self.path / "api-key"
         self.address_file = self.path / "address"
         self.processes_file = self.path / "processes.json"
         self.archive = self.path / "archive"
@@ -43,15 +44,16 @@ class DataFolder:
             self.address_file.unlink(missing_ok=True)
             lock.release()
 
-    def operator_token(self) -> str:
-        """Made on first use."""
-        if not read_if_present(self.token_file):
-            write_privately(self.token_file, secrets.token_urlsafe(32) + "\n")
-        return read_if_present(self.token_file)
-
     def reset_metrics(self) -> None:
         shutil.rmtree(self.metrics, ignore_errors=True)
         self.metrics.mkdir(mode=0o700)
+
+
+def secret_in(file: Path) -> str:
+    """The file's secret is made on first use."""
+    if not read_if_present(file):
+        write_privately(file, secrets.token_urlsafe(32) + "\n")
+    return read_if_present(file)
 
 
 def read_if_present(file: Path) -> str:

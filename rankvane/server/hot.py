@@ -1,6 +1,7 @@
 """The two routes in the path of every search."""
 
 import asyncio
+import re
 import time
 from collections.abc import Sequence
 from typing import ClassVar
@@ -18,7 +19,7 @@ from rankvane.server.connection import Request
 from rankvane.server.metrics import Metrics
 from rankvane.server.replies import JSON, refuse
 
-_OUTSIDE_MARKS = {b"origin", b"forwarded", b"x-forwarded-for", b"x-real-ip", b"via"}
+_LOOPBACK_HOST = re.compile(rb"(localhost|127(\.\d+){3}|\[::1\])(:\d+)?")
 # `sendBeacon` always sends credentials, so a wildcard would not do. No cookie is ever read.
 _CROSS_ORIGIN = (
     b"access-control-allow-origin: %b\r\n"
@@ -40,9 +41,9 @@ class Route:
     name: ClassVar[str]
     success: ClassVar[int]
 
-    def __init__(self, metrics: Metrics, api_key: str | None) -> None:
+    def __init__(self, metrics: Metrics, api_key: str) -> None:
         self._metrics = metrics
-        self._api_key = api_key.encode() if api_key else None
+        self._api_key = api_key.encode()
         self._batcher = Batcher(self._answer_singles)
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -70,6 +71,9 @@ class Route:
     def refuse(self, request: Request, refusal: Refusal) -> None:
         allowed = b"allow: POST\r\n" if refusal.status == 405 else b""
         refuse(request, refusal, self.name, self._metrics, self.headers(request) + allowed)
+
+    def _bears_key(self, request: Request) -> bool:
+        return bears(request.headers.get(b"authorization", b""), self._api_key)
 
     def _respond(self, answered: Sequence[tuple[Request, object]], status: int) -> None:
         for request, answer in answered:
@@ -111,13 +115,15 @@ class Route:
 class SelectRoute(Route):
     name, success = "select", 200
 
-    def __init__(self, catalog: Catalog, metrics: Metrics, api_key: str | None) -> None:
+    def __init__(self, catalog: Catalog, metrics: Metrics, api_key: str, needs_key: bool) -> None:
         super().__init__(metrics, api_key)
+        self._needs_key = needs_key
         self._selector = Selector(catalog, metrics.logged, metrics.degraded)
 
     def handle(self, request: Request) -> None:
-        if self._api_key and not (request.fault or bears(request.headers.get(b"authorization", b""), self._api_key)):
-            self.refuse(request, Refusal(401, "unauthorized", "/select needs the API key as `Authorization: Bearer`"))
+        if (self._needs_key or _from_foreign_page(request)) and not (request.fault or self._bears_key(request)):
+            what = "/select" if self._needs_key else "/select from another `Origin`"
+            self.refuse(request, Refusal(401, "unauthorized", f"{what} needs the API key as `Authorization: Bearer`"))
         else:
             super().handle(request)
 
@@ -131,7 +137,7 @@ class SelectRoute(Route):
 class ClickRoute(Route):
     name, success = "click", 202
 
-    def __init__(self, catalog: Catalog, metrics: Metrics, api_key: str | None) -> None:
+    def __init__(self, catalog: Catalog, metrics: Metrics, api_key: str) -> None:
         super().__init__(metrics, api_key)
         self._rewarder = Rewarder(catalog, metrics.accepted)
 
@@ -146,10 +152,12 @@ class ClickRoute(Route):
         return JSON + _CROSS_ORIGIN % origin if origin else JSON
 
     def answer(self, bodies: Sequence[Body], senders: Sequence[Request]) -> Sequence[object]:
-        return self._rewarder.answer(list(zip(bodies, map(self._trusted, senders), strict=True)))
+        return self._rewarder.answer(list(zip(bodies, map(self._bears_key, senders), strict=True)))
 
-    def _trusted(self, request: Request) -> bool:
-        if self._api_key:
-            return bears(request.headers.get(b"authorization", b""), self._api_key)
-        # With no key the server is on loopback, but /click may well have been published through a proxy.
-        return _OUTSIDE_MARKS.isdisjoint(request.headers)
+
+def _from_foreign_page(request: Request) -> bool:
+    """A page whose name was pointed at loopback has an `Origin` that matches `Host`, so the host is checked too."""
+    if (origin := request.headers.get(b"origin")) is None:
+        return False
+    host = request.headers.get(b"host", b"")
+    return not (origin == b"http://" + host and _LOOPBACK_HOST.fullmatch(host))

@@ -14,7 +14,7 @@ import msgspec
 
 from rankvane.errors import CommandError
 from rankvane.server.config import ENVIRONMENT_VARIABLE, WorkerConfig
-from rankvane.server.data_folder import DataFolder, read_if_present, write_privately
+from rankvane.server.data_folder import DataFolder, read_if_present, secret_in, write_privately
 from rankvane.server.listener import ORPHAN_WAIT_S, listen, url_of
 from rankvane.server.supervisor import Child, Supervisor
 from rankvane.store import private_redis
@@ -91,8 +91,9 @@ def _start(
         supervisor.start(Child("The learner", [*PYTHON, "rankvane", "learner"], environment))
 
     folder.reset_metrics()
-    token = options.operator_token or folder.operator_token()
-    config = WorkerConfig(listener.fileno(), options.workers, redis_url, token, options.api_key)
+    token = options.operator_token or secret_in(folder.token_file)
+    key = options.api_key or secret_in(folder.api_key_file)
+    config = WorkerConfig(listener.fileno(), options.workers, redis_url, token, key, bool(options.api_key))
     environment = {
         ENVIRONMENT_VARIABLE: msgspec.json.encode(config).decode(),
         "PROMETHEUS_MULTIPROC_DIR": str(folder.metrics),
@@ -104,9 +105,13 @@ def _start(
     while not (stop.is_set() or _answers(url)):
         if not gunicorn.running:
             raise CommandError("gunicorn could not start. Its error is above.")
-    where = "from the environment" if options.operator_token else f"in {folder.token_file}"
+    key_is = "from the environment" if options.api_key else f"in {folder.api_key_file}"
+    token_is = "from the environment" if options.operator_token else f"in {folder.token_file}"
     workers = "1 worker" if options.workers == 1 else f"{options.workers} workers"
-    print(f"Rankvane is serving on {url} with {workers}. The operator token is {where}", flush=True)
+    print(
+        f"Rankvane is serving on {url} with {workers}. The API key is {key_is}. The operator token is {token_is}",
+        flush=True,
+    )
 
 
 def _await_redis(url: str, own: Child | None, folder: DataFolder) -> None:
