@@ -1,3 +1,4 @@
+import gzip
 import re
 import socket
 from contextlib import ExitStack
@@ -94,3 +95,63 @@ def test_a_crowd_of_silent_connections_cannot_lock_out_a_search():
         crowd = [stack.enter_context(connect(server)) for _ in range(200)]
         assert wait_for(lambda: server.http.post("/select", content=BODY), "an answer").status_code == 200
         assert crowd[0].recv(1) == b""
+
+
+GZIP = b"Content-Encoding: gzip\r\n"
+
+
+def test_every_route_takes_gzip(frontend):
+    def post(path, text, **headers):
+        headers["Content-Encoding"] = "GZip"
+        return frontend.server.http.post(path, content=gzip.compress(text.encode()), headers=headers)
+
+    [answer] = post("/select", f'[{{"surface": "{frontend.name}", "candidates": ["a"]}}]').json()
+    assert post("/click", f'{{"decision_id": "{answer["decision_id"]}", "document": "a"}}').status_code == 202
+    assert post("/api/news", '[{"title": "Zip"}]', Authorization=f"Bearer {frontend.server.token}").status_code == 202
+
+
+def test_a_bad_encoding_is_named_and_spoils_no_later_request(server):
+    packed, limit = gzip.compress(BODY), 8 << 20
+    cases = [
+        (request(b"Content-Encoding: br\r\n"), 415),
+        (request(b"Content-Encoding: gzip, gzip\r\n", path=b"/api/news"), 415),
+        (request(GZIP), 400),
+        (request(GZIP, packed[:-3]), 400),
+        (request(GZIP, packed * 2), 400),
+        (request(GZIP, gzip.compress(BODY.ljust(limit + 1))), 413),
+        (request(GZIP, gzip.compress(BODY.ljust(limit))), 200),
+        (request(b"Content-Encoding: identity\r\n"), 200),
+    ]
+    answer = exchange(server, *[raw for raw, _ in cases])
+    assert statuses(answer) == [status for _, status in cases]
+    assert answer.count(b"invalid_gzip") == 3 and answer.count(b"Accept-Encoding: gzip") == 2
+
+
+@pytest.fixture(scope="module")
+def lone_worker():
+    with Server("--workers", "1", "--no-learner") as server:
+        yield server
+
+
+def all_at_once(server, raw, count):
+    """The workers are stopped while the requests arrive, so that they find them all in one turn."""
+    with ExitStack() as stack:
+        clients = [stack.enter_context(connect(server)) for _ in range(count)]
+        for client in clients:
+            client.sendall(b"HEAD /healthz HTTP/1.1\r\n\r\n")
+            client.recv(1000)
+        with ExitStack() as stopped:
+            for worker in server.workers():
+                worker.suspend()
+                stopped.callback(worker.resume)
+            for client in clients:
+                client.sendall(raw)
+                client.shutdown(socket.SHUT_WR)
+        return [client.makefile("rb").read() for client in clients]
+
+
+def test_many_inflated_bodies_share_one_allowance(lone_worker):
+    raw = request(GZIP, gzip.compress(BODY.ljust(8 << 20)))
+    refused = [b"too many large bodies" in answer for answer in all_at_once(lone_worker, raw, 60)]
+    assert sum(refused) == 60 - 17
+    assert statuses(exchange(lone_worker, raw)) == [200]

@@ -17,10 +17,13 @@ from msgspec import Struct
 
 from rankvane.contract.messages import MAX_BODY_BYTES
 from rankvane.errors import Refusal
+from rankvane.server.compression import inflate
 
 REQUEST_DEADLINE_S = 10
-# Longer than a load balancer's usual 60 s, so that it is the one to close.
-KEEP_ALIVE_S = 75
+# A load balancer must be the one to close, and Google's waits 600 s.
+KEEP_ALIVE_S = 650
+# At the limit of connections, one that has been idle this long makes way before a new one does.
+_STALE_AFTER_S = 60
 # Closing on a client that is still sending would hide the refusal from it.
 _LINGER_S = 2
 _ACCEPT_PAUSE_S = 0.0001
@@ -29,6 +32,7 @@ _MAX_BUFFERED_BYTES = 16 * MAX_BODY_BYTES
 _STATUS_LINES = {status.value: f"HTTP/1.1 {status.value} {status.phrase}\r\n".encode() for status in HTTPStatus}
 _TOO_LARGE = Refusal(413, "too_large", f"the body is larger than {MAX_BODY_BYTES >> 20} MiB")
 _HEAD_TOO_LARGE = Refusal(431, "headers_too_large", f"the headers are larger than {_MAX_HEAD_BYTES >> 10} KiB")
+_BUSY = Refusal(503, "busy", "too many large bodies are arriving at once; send it again")
 
 
 class Request(Struct):
@@ -75,8 +79,9 @@ class Site:
             self._peak = len(self.connections)
             time.sleep(_ACCEPT_PAUSE_S)
         if len(self.connections) > self.max_connections:
-            # The one nearest its deadline makes way, so silent connections cannot lock out working ones.
-            victim = min(self.connections, key=lambda each: each.deadline)
+            # A stale one makes way, or the one nearest its deadline, so silent ones cannot lock out working ones.
+            stale = self.now + REQUEST_DEADLINE_S, self.now + KEEP_ALIVE_S - _STALE_AFTER_S
+            victim = min(self.connections, key=lambda each: (not stale[0] < each.deadline < stale[1], each.deadline))
             del self.connections[victim]
             victim.close()
 
@@ -91,7 +96,7 @@ class Connection(asyncio.Protocol):
         self._target = b""
         self._headers: dict[bytes, bytes] = {}
         self._body = bytearray()
-        self._head_bytes = 0
+        self._head_bytes = self._inflated_bytes = 0
 
     @property
     def idle(self) -> bool:
@@ -110,6 +115,9 @@ class Connection(asyncio.Protocol):
         """Answer the request that was last handed over. `headers` are whole lines."""
         request = self._unanswered.popleft()
         self._answering = False
+        if self._inflated_bytes:
+            self._site.buffered_bytes -= self._inflated_bytes
+            self._inflated_bytes, request.body = 0, b""
         if self._transport.is_closing():
             return
         site = self._site
@@ -129,7 +137,7 @@ class Connection(asyncio.Protocol):
             self.deadline = site.now + (REQUEST_DEADLINE_S if self._reading else KEEP_ALIVE_S)
             if self._paused:
                 asyncio.get_running_loop().call_soon(self._advance)
-        elif request.fault:
+        elif self._refused and not self._unanswered:
             self.deadline = site.now + _LINGER_S
             self._transport.write_eof()
         else:
@@ -147,7 +155,28 @@ class Connection(asyncio.Protocol):
             (self._transport.pause_reading if waiting else self._transport.resume_reading)()
         if start:
             self.deadline = self._site.now + KEEP_ALIVE_S
-            self._site.handle(self._unanswered[0])
+            request = self._unanswered[0]
+            if b"content-encoding" in request.headers and request.body:
+                self._inflate(request)
+            self._site.handle(request)
+
+    def _inflate(self, request: Request) -> None:
+        """A body is inflated only when its turn comes, and counts as buffered until it is answered."""
+        encoding = request.headers[b"content-encoding"].strip().lower()
+        if encoding in (b"", b"identity"):
+            return
+        crowded = self._site.buffered_bytes > _MAX_BUFFERED_BYTES
+        try:
+            body = inflate(request.body, encoding, _MAX_HEAD_BYTES if crowded else MAX_BODY_BYTES)
+        except Refusal as refusal:
+            # Its traceback would keep the inflated bytes alive.
+            request.fault = refusal.with_traceback(None)
+            return
+        if body is None:
+            request.fault = _BUSY if crowded else _TOO_LARGE
+        else:
+            request.body, self._inflated_bytes = body, len(body)
+            self._site.buffered_bytes += len(body)
 
     def _refuse(self, fault: Refusal) -> None:
         if not self._refused:
@@ -243,7 +272,7 @@ class Connection(asyncio.Protocol):
         if len(self._body) > MAX_BODY_BYTES:
             self._refuse(_TOO_LARGE)
         elif self._site.buffered_bytes > _MAX_BUFFERED_BYTES and len(self._body) > _MAX_HEAD_BYTES:
-            self._refuse(Refusal(503, "busy", "too many large bodies are arriving at once; send it again"))
+            self._refuse(_BUSY)
 
     def on_message_complete(self) -> None:
         parser = self._parser

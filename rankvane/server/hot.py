@@ -25,7 +25,7 @@ _CROSS_ORIGIN = (
     b"access-control-allow-origin: %b\r\n"
     b"access-control-allow-credentials: true\r\n"
     b"access-control-allow-methods: POST\r\n"
-    b"access-control-allow-headers: content-type\r\n"
+    b"access-control-allow-headers: content-type, content-encoding\r\n"
     b"access-control-max-age: 86400\r\n"
     b"vary: origin\r\n"
 )

@@ -9,7 +9,7 @@ from rankvane.server.connection import Request, header_lines
 from rankvane.server.metrics import Metrics
 
 JSON = b"content-type: application/json\r\n"
-STATUS_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+STATUS_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 415: {"Accept-Encoding": "gzip"}, 503: {"Retry-After": "1"}}
 
 
 def refuse(request: Request, refusal: Refusal, route: str, metrics: Metrics, headers: bytes = JSON) -> None:
