@@ -11,7 +11,27 @@ def body(**fields):
     return json.dumps({"candidates": ["a"], **fields}).encode()
 
 
+def names(count, value=1, prefix=""):
+    return {f"{prefix}{at}": value for at in range(count)}
+
+
+def tagged(count):
+    return [{"id": at, "features": names(500, prefix=f"{at}:")} for at in range(count)]
+
+
 BAD_SELECTS = {
+    "too many rankings": (body(rankings=names(129, [])), "128"),
+    "far too many rankings": (body(rankings=names(20_000, [])), "`rankings` has more than 128"),
+    "far too many ranked ids": (body(rankings={"a": [1] * 200_000}), "a list has more than 1,000"),
+    "far too many pins": (body(pinned=names(20_000)), "`pinned` has more than 1,000"),
+    "far too much context": (body(context=names(20_000)), "`context` has more than 512"),
+    "far too many features": (body(candidates=[{"id": 1, "features": names(20_000)}]), "more than 512 features"),
+    "far too many candidates": (body(candidates=[1] * 50_000), "`candidates` has more than 1,000"),
+    "too many feature names": (body(candidates=[*tagged(20), {"id": "x", "features": {"x": 1}}], k=1), "10,000"),
+    "many long numbers": (body(candidates=[10**4000] * 20), "512 digits"),
+    "a field hidden by its repeat": (body(pinned=names(20_000))[:-1] + b', "pinned": null}', "repeated"),
+    "a large unknown field": (body(extra=[1] * 50_000), "extra"),
+    "NaN in a large body": (body(candidates=tagged(20), context={"x": float("nan")}), "NaN"),
     "empty": (b"", "not valid JSON"),
     "cut short": (b'{"candidates": ["a"', "not valid JSON"),
     "no candidates": (b"{}", "candidates"),
@@ -47,6 +67,27 @@ def test_a_bad_select_is_a_400_that_names_the_cause(server, case):
     response = server.http.post("/select", content=content)
     assert response.status_code == 400
     assert cause in response.json()["error"]["message"]
+
+
+def test_a_search_at_every_limit_is_answered_whatever_its_strings_hold(shadow):
+    marks = '\\",:NaN\\'
+    answer = shadow.select(
+        tagged(20),
+        query="7" * 1024,
+        context=names(512, marks, marks),
+        pinned=names(1000, prefix=marks),
+        rankings=names(128, [",:"] * 1000, marks),
+        learn=False,
+    )
+    assert len(answer["results"]) == 20 and not answer["degraded"]
+
+
+def test_an_oversized_item_spoils_only_itself(shadow):
+    huge, fine = shadow.select_many([{"candidates": [1] * 50_000}, {"candidates": [1]}])
+    click = {"decision_id": fine["decision_id"], "document": 1}
+    padded, taken = shadow.server.http.post("/click", json=[click | {"type": "x" * 70_000}, click]).json()
+    assert [huge["error"]["code"], padded["error"]["code"]] == ["invalid_request", "too_large"]
+    assert taken == {"status": "accepted"}
 
 
 def test_bad_unicode_spoils_only_its_own_item(server):

@@ -1,4 +1,5 @@
 import gzip
+import json
 import re
 import socket
 from contextlib import ExitStack
@@ -155,3 +156,16 @@ def test_many_inflated_bodies_share_one_allowance(lone_worker):
     refused = [b"too many large bodies" in answer for answer in all_at_once(lone_worker, raw, 60)]
     assert sum(refused) == 60 - 17
     assert statuses(exchange(lone_worker, raw)) == [200]
+
+
+def test_arrays_are_shed_and_none_is_refused_once_a_part_is_logged(lone_worker):
+    def logged():
+        return sum(
+            map(float, re.findall(r"^rankvane_decisions_total\S* (\S+)", lone_worker.http.get("/metrics").text, re.M))
+        )
+
+    searches = json.dumps([{"candidates": list(range(100)), "k": 10}] * 1000).encode()
+    before, answers = logged(), all_at_once(lone_worker, request(GZIP, gzip.compress(searches)), 80)
+    assert {status for answer in answers for status in statuses(answer)} == {200, 503}
+    assert any(b'"degraded":true' in answer for answer in answers)
+    assert logged() - before == sum(answer.count(b'"degraded":false') for answer in answers) > 0

@@ -16,6 +16,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import astuple
 
+from rankvane.contract.bounds import LARGE_BYTES, check_feature_names, within_bounds
 from rankvane.contract.decoding import Body, decode
 from rankvane.contract.messages import Candidate, Candidates, Features, FeatureText, SelectRequest
 from rankvane.contract.page import Page, lay_out
@@ -68,10 +69,14 @@ class Intake:
     def page(self, body: Body, ranking_by_numbers: Container[str]) -> Page:
         if len(body) < _LEAST_BYTES:
             return lay_out(decode(_REQUEST, body))
+        if large := len(body) > LARGE_BYTES:
+            body = within_bounds(body)
         for form in self._forms:
             if page := form.read(body, ranking_by_numbers):
                 return page
         page = lay_out(decode(_REQUEST, body))
+        if large:
+            check_feature_names(page.features)
         if page.features and time.monotonic() > self._formed_at + _NEW_FORM_EVERY_S:
             self._formed_at = time.monotonic()
             self._add_form(page.features, page.request.surface in ranking_by_numbers)

@@ -8,6 +8,9 @@ MAX_BODY_BYTES = 8 * 1024 * 1024
 MAX_BATCH = 1000
 MAX_CANDIDATES = 1000
 MAX_CANDIDATES_WITHOUT_K = 20
+MAX_RANKINGS = 128
+MAX_FIELDS = 512
+MAX_FEATURE_NAMES = 10_000
 MAX_ID_LENGTH = 512
 MAX_POSITION = 1_000_000
 MAX_VALUE = 1e15
@@ -19,8 +22,9 @@ Text = Annotated[str, Meta(max_length=MAX_ID_LENGTH)]
 Query = Annotated[str, Meta(max_length=1024)]
 Id = Text | int
 FeatureText = Annotated[str, Meta(max_length=1024)]
-Features = Annotated[dict[Text, FeatureText | float | bool | None], Meta(max_length=512)]
+Features = Annotated[dict[Text, FeatureText | float | bool | None], Meta(max_length=MAX_FIELDS)]
 Candidates = Annotated[list[T], Meta(max_length=MAX_CANDIDATES)]
+Rankings = Annotated[dict[Text, Candidates[Id]], Meta(max_length=MAX_RANKINGS)]
 Count = Annotated[int, Meta(ge=0, le=MAX_POSITION)]
 Reason = Literal["pinned", "holdout", "experiment", "supplied", "caller_order", "best_known", "exploring"]
 Pins = Annotated[dict[Text, Annotated[int, Meta(ge=1, le=MAX_POSITION)]], Meta(max_length=MAX_CANDIDATES)]
@@ -45,7 +49,7 @@ class SelectRequest(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=F
     session: Id | None = None
     region: Text | None = None
     context: Features | None = None
-    rankings: dict[Text, Annotated[list[Id], Meta(max_length=MAX_CANDIDATES)]] | None = None
+    rankings: Rankings | None = None
     offset: Count = 0
     pinned: Pins | None = None
     learn: bool = True

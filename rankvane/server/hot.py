@@ -8,6 +8,7 @@ from typing import ClassVar
 
 import msgspec
 
+from rankvane.contract.bounds import LARGE_BYTES
 from rankvane.contract.decoding import Body, is_array, split_array
 from rankvane.engine.catalog import Catalog
 from rankvane.engine.rewarder import Rewarder
@@ -32,6 +33,7 @@ _CROSS_ORIGIN = (
 # For requests that wait behind other batches: first they get the caller's order, then they are not even read.
 _HURRY_AFTER_S, _REFUSE_AFTER_S = 0.05, 0.1
 _OVERLOADED = Refusal(503, "busy", "the server is overloaded; show your own order, and send clicks again")
+_LARGE_REWARD = Refusal(413, "too_large", f"one reward is larger than {LARGE_BYTES:,} bytes")
 _encode = msgspec.json.Encoder().encode
 
 
@@ -40,6 +42,8 @@ class Route:
 
     name: ClassVar[str]
     success: ClassVar[int]
+    repeatable: ClassVar[bool]
+    """Whether an item that is sent twice counts once."""
 
     def __init__(self, metrics: Metrics, api_key: str) -> None:
         self._metrics = metrics
@@ -62,7 +66,7 @@ class Route:
         elif request.method != b"POST":
             self.refuse(request, Refusal(405, "method_not_allowed", f"/{self.name} takes only POST"))
         elif is_array(request.body):
-            task = asyncio.create_task(self._answer_array(request))
+            task = asyncio.create_task(self._answer_array(request, time.thread_time()))
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
         else:
@@ -94,14 +98,23 @@ class Route:
                 answered.append((request, answer))
         self._respond(answered, self.success)
 
-    async def _answer_array(self, request: Request) -> None:
+    async def _answer_array(self, request: Request, ready_at: float) -> None:
+        """Waits are in this thread's processor time, so that only work for other requests counts as load."""
         answers: list[object] = []
         try:
+            if (waited_s := time.thread_time() - ready_at) > _REFUSE_AFTER_S:
+                return self.refuse(request, _OVERLOADED)
             items = split_array(request.body)
             for batch in batches(list(map(len, items))):
-                answers += self.answer(items[batch], [request] * len(items[batch]))
+                # A caller would send searches that are already logged again, so their array is degraded instead.
+                if waited_s > _REFUSE_AFTER_S and self.repeatable:
+                    return self.refuse(request, _OVERLOADED)
+                answer = self.answer_in_haste if waited_s > _HURRY_AFTER_S else self.answer
+                answers += answer(items[batch], [request] * len(items[batch]))
                 # Other requests get their turn in between.
+                ready_at = time.thread_time()
                 await asyncio.sleep(0)
+                waited_s = time.thread_time() - ready_at
             refusals = [answer for answer in answers if isinstance(answer, Refusal)]
             if unstored := [refusal for refusal in refusals if refusal.status == 503]:
                 return self.refuse(request, unstored[0])
@@ -113,7 +126,7 @@ class Route:
 
 
 class SelectRoute(Route):
-    name, success = "select", 200
+    name, success, repeatable = "select", 200, False
 
     def __init__(self, catalog: Catalog, metrics: Metrics, api_key: str, needs_key: bool) -> None:
         super().__init__(metrics, api_key)
@@ -135,7 +148,7 @@ class SelectRoute(Route):
 
 
 class ClickRoute(Route):
-    name, success = "click", 202
+    name, success, repeatable = "click", 202, True
 
     def __init__(self, catalog: Catalog, metrics: Metrics, api_key: str) -> None:
         super().__init__(metrics, api_key)
@@ -152,7 +165,9 @@ class ClickRoute(Route):
         return JSON + _CROSS_ORIGIN % origin if origin else JSON
 
     def answer(self, bodies: Sequence[Body], senders: Sequence[Request]) -> Sequence[object]:
-        return self._rewarder.answer(list(zip(bodies, map(self._bears_key, senders), strict=True)))
+        sent = zip(bodies, map(self._bears_key, senders), strict=True)
+        answers = iter(self._rewarder.answer([each for each in sent if len(each[0]) <= LARGE_BYTES]))
+        return [next(answers) if len(body) <= LARGE_BYTES else _LARGE_REWARD for body in bodies]
 
 
 def _from_foreign_page(request: Request) -> bool:
