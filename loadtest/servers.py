@@ -15,7 +15,7 @@ import httpx
 import psutil
 import redis
 
-from rankvane.store.private_redis import find_redis
+from rankvane.store.private_redis import ENVIRONMENT, find_redis
 
 T = TypeVar("T")
 
@@ -60,7 +60,7 @@ def plain_redis(*options: str) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as folder:
         url = f"unix://{folder}/redis.sock"
         own = "--port", "0", "--unixsocket", f"{folder}/redis.sock", "--dir", folder, "--appendonly", "yes"
-        with running([find_redis(), *own, "--save", "", "--auto-aof-rewrite-min-size", "512mb", *options]):
+        with running([find_redis(), *own, "--save", "", "--auto-aof-rewrite-min-size", "512mb", *options], ENVIRONMENT):
             wait_for(redis.Redis.from_url(url).ping, "Redis")
             yield url
 

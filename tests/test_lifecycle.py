@@ -1,3 +1,4 @@
+import shutil
 import signal
 import socket
 import stat
@@ -8,6 +9,7 @@ import psutil
 import pytest
 
 from loadtest.servers import RANKVANE, Server, clean_environment, plain_redis, wait_for
+from rankvane.store.private_redis import machine_bytes
 from tests.conftest import Frontend
 from tests.test_http import connect, request, statuses
 
@@ -85,9 +87,11 @@ def test_defaults_are_private(own_server):
     assert server.token not in output and server.api_key not in output and str(server.folder / "api-key") in output
 
 
-def test_a_long_data_folder_and_kubernetes_variables_do_no_harm(tmp_path):
-    server = Server(folder=tmp_path / ("d \u00e9" * 50), environment={"RANKVANE_PORT": "tcp://10.0.0.1:8400"})
-    with server:
+def test_a_long_data_folder_a_missing_locale_and_kubernetes_variables_do_no_harm(tmp_path):
+    environment = {"RANKVANE_PORT": "tcp://10.0.0.1:8400", "LANG": "xx_XX.UTF-8", "LC_ALL": "xx_XX.UTF-8"}
+    with Server(folder=tmp_path / ("d \u00e9" * 50), environment=environment) as server:
+        [rewrite_at] = server.redis().config_get("auto-aof-rewrite-min-size").values()
+        assert int(rewrite_at) == min(512 << 20, shutil.disk_usage(tmp_path).total // 16)
         assert server.http.post("/select", json={"candidates": [1]}).json()["decision_id"]
         command = [*RANKVANE, "status", "--data-dir", str(server.folder)]
         assert server.url in subprocess.check_output(command, env=server.environment, text=True)
@@ -103,3 +107,23 @@ def test_each_obstacle_gets_one_line_that_says_what_to_do(server, tmp_path):
     assert "--data-dir" in refusal(server.folder / "operator-token" / "below")
     with plain_redis("--maxmemory-policy", "allkeys-lru") as url:
         assert "noeviction" in refusal(tmp_path, "--redis", url, RANKVANE_OPERATOR_TOKEN="t")
+
+
+@pytest.mark.parametrize(
+    ("groups", "files"),
+    [
+        ("0::/", {"memory.max": 4096}),
+        ("0::/a/b", {"a/b/memory.max": "max", "a/memory.max": 4096, "memory.max": 8192}),
+        (
+            "5:cpu:/x\n4:memory:/a\n0::/",
+            {"memory/a/memory.limit_in_bytes": 4096, "memory/memory.limit_in_bytes": 2**63},
+        ),
+        ("4:memory:/docker/unseen", {"memory/memory.limit_in_bytes": 4096}),
+    ],
+)
+def test_the_lowest_limit_of_any_control_group_is_the_machines_memory(tmp_path, groups, files):
+    assert machine_bytes(tmp_path) == psutil.virtual_memory().total
+    for name, text in {"proc/self/cgroup": groups, **{f"sys/fs/cgroup/{name}": files[name] for name in files}}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}\n")
+    assert machine_bytes(tmp_path) == 4096

@@ -51,10 +51,10 @@ class ServeOptions:
 def serve(options: ServeOptions, stop: threading.Event) -> None:
     if options.redis_url and not options.operator_token:
         raise CommandError("With --redis, set RANKVANE_OPERATOR_TOKEN, so that all replicas share one token.")
-    redis = None if options.redis_url else Child("Redis", private_redis.redis_command(options.redis_megabytes))
     folder = options.folder
     supervisor = Supervisor(folder)
     with folder.owned(), chdir(folder.path):
+        redis = None if options.redis_url else _private_redis(options)
         wait_s = ORPHAN_WAIT_S if folder.processes_file.exists() else 0
         supervisor.stop_leftovers()
         try:
@@ -67,6 +67,11 @@ def serve(options: ServeOptions, stop: threading.Event) -> None:
                 log.info("Draining")
         finally:
             supervisor.stop()
+
+
+def _private_redis(options: ServeOptions) -> Child:
+    command = private_redis.redis_command(options.folder.path, options.redis_megabytes)
+    return Child("Redis", command, private_redis.ENVIRONMENT)
 
 
 def _start(

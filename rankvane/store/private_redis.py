@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -13,19 +14,20 @@ LOG_FILE = "redis.log"
 # Relative to the data folder, because a socket's path is limited to about 100 bytes.
 _SOCKET = "redis.sock"
 URL_IN_DATA_FOLDER = f"unix://?path={_SOCKET}"
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+# Redis 7.2 and later exit if the environment names a locale that is not installed.
+ENVIRONMENT = {"LC_ALL": "C"}
 
 
-def redis_command(max_megabytes: int | None) -> list[str]:
-    """To be run in the data folder."""
+def redis_command(folder: Path, max_megabytes: int | None) -> list[str]:
+    """The command is to be run in the data folder, with `ENVIRONMENT`."""
     options = {
         "port": "0",
         "unixsocket": _SOCKET,
         "unixsocketperm": "700",
         "appendonly": "yes",
         "save": "",
-        "auto-aof-rewrite-min-size": "512mb",
-        "maxmemory": str(max_megabytes << 20 if max_megabytes else _machine_bytes() // 4),
+        "auto-aof-rewrite-min-size": str(min(512 << 20, shutil.disk_usage(folder).total // 16)),
+        "maxmemory": str(max_megabytes << 20 if max_megabytes else machine_bytes() // 4),
         "maxmemory-policy": "noeviction",
         # A backup would otherwise wait 5 s for other replicas to join it.
         "repl-diskless-sync-delay": "0",
@@ -46,7 +48,18 @@ def find_redis() -> str:
     )
 
 
-def _machine_bytes() -> int:
-    total = psutil.virtual_memory().total
-    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else ""
-    return min(total, int(limit)) if limit.isdigit() else total
+def machine_bytes(root: Path = Path("/")) -> int:
+    """This is the machine's memory, or the lowest limit on this process's control group and those above it."""
+    limits, groups = [psutil.virtual_memory().total], "0::/\n0:memory:/"
+    with suppress(OSError):
+        groups = (root / "proc/self/cgroup").read_text()
+    for line in groups.splitlines():
+        _, controllers, path = line.split(":", 2)
+        if controllers and "memory" not in controllers.split(","):
+            continue
+        own, name = Path(path.lstrip("/")), "memory.limit_in_bytes" if controllers else "memory.max"
+        for group in own, *own.parents:
+            # A container sees only a part of the tree, and a group with no limit says "max".
+            with suppress(OSError, ValueError):
+                limits.append(int((root / "sys/fs/cgroup" / controllers / group / name).read_text()))
+    return min(limits)
