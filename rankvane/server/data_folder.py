@@ -1,16 +1,20 @@
 """The folder that one `rankvane serve` owns."""
 
+import logging
 import os
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 import platformdirs
 from filelock import FileLock, Timeout
 
 from rankvane.errors import CommandError
+
+log = logging.getLogger(__name__)
 
 
 class DataFolder:
@@ -21,6 +25,7 @@ class DataFolder:
         self.address_file = self.path / "address"
         self.processes_file = self.path / "processes.json"
         self.archive = self.path / "archive"
+        self.cut = self.path / "cut"
         self.metrics = self.path / "worker-metrics"
 
     @contextmanager
@@ -52,17 +57,36 @@ class DataFolder:
 def secret_in(file: Path) -> str:
     """The file's secret is made on first use."""
     if not read_if_present(file):
+        if file.exists():
+            log.warning("%s was empty or damaged, and now holds a new secret", file)
         write_privately(file, secrets.token_urlsafe(32) + "\n")
     return read_if_present(file)
 
 
 def read_if_present(file: Path) -> str:
-    return file.read_text().strip() if file.exists() else ""
+    """A file in which a power cut left zeros counts as absent."""
+    text = file.read_text(errors="replace") if file.exists() else ""
+    return "" if "\0" in text else text.strip()
 
 
 def write_privately(file: Path, text: str) -> None:
-    """All or nothing, and for its owner's eyes only."""
+    with private_file(file) as stream:
+        stream.write(text.encode())
+
+
+@contextmanager
+def private_file(file: Path) -> Iterator[BinaryIO]:
+    """The file is written whole or not at all, even in a power cut, and only its owner may read it."""
     draft = file.with_suffix(".draft")
-    with open(draft, "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as stream:
-        stream.write(text)
-    draft.replace(file)
+    try:
+        with open(draft, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(file)
+    finally:
+        draft.unlink(missing_ok=True)
+    folder = os.open(file.parent, os.O_RDONLY)
+    with suppress(OSError):  # Some file systems cannot sync a folder.
+        os.fsync(folder)
+    os.close(folder)

@@ -14,8 +14,9 @@ import msgspec
 
 from rankvane.errors import CommandError
 from rankvane.server.config import ENVIRONMENT_VARIABLE, WorkerConfig
-from rankvane.server.data_folder import DataFolder, read_if_present, secret_in, write_privately
+from rankvane.server.data_folder import DataFolder, secret_in, write_privately
 from rankvane.server.listener import ORPHAN_WAIT_S, listen, url_of
+from rankvane.server.power_cut import cut_damaged_tail
 from rankvane.server.supervisor import Child, Supervisor
 from rankvane.store import private_redis
 from rankvane.store.link import Link
@@ -71,7 +72,7 @@ def serve(options: ServeOptions, stop: threading.Event) -> None:
 
 def _private_redis(options: ServeOptions) -> Child:
     command = private_redis.redis_command(options.folder.path, options.redis_megabytes)
-    return Child("Redis", command, private_redis.ENVIRONMENT)
+    return Child("Redis", command, private_redis.ENVIRONMENT, mend=lambda: cut_damaged_tail(options.folder))
 
 
 def _start(
@@ -85,7 +86,7 @@ def _start(
     redis_url = options.redis_url or private_redis.URL_IN_DATA_FOLDER
     if redis:
         supervisor.start(redis)
-    _await_redis(redis_url, redis, folder)
+    _await_redis(redis_url, redis, supervisor, folder)
     if options.learner:
         environment = {
             "RANKVANE_REDIS": redis_url,
@@ -119,16 +120,17 @@ def _start(
     )
 
 
-def _await_redis(url: str, own: Child | None, folder: DataFolder) -> None:
+def _await_redis(url: str, own: Child | None, supervisor: Supervisor, folder: DataFolder) -> None:
     deadline = time.monotonic() + _REDIS_WAIT_S
     while True:
         try:
             with Link(url, timeout_s=1) as link:
                 return check_redis(link)
         except StoreUnavailable as error:
-            if own and not own.running:
+            if own and not (own.running or supervisor.start_mended(own)):
                 log_file = folder.path / private_redis.LOG_FILE
-                last_line = read_if_present(log_file).rpartition("\n")[2]
+                text = log_file.read_text(errors="replace") if log_file.exists() else ""
+                last_line = text.strip().rpartition("\n")[2]
                 raise CommandError(f"Redis could not start. See {log_file}, which ends: {last_line}") from None
             if time.monotonic() > deadline:
                 log.warning("Starting without Redis, so answers are degraded until it is there: %s", error)

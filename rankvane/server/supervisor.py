@@ -8,7 +8,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -30,6 +30,8 @@ class Child:
     command: Sequence[str]
     environment: Mapping[str, str] = field(default_factory=dict)
     pass_fds: Sequence[int] = ()
+    mend: Callable[[], bool] | None = None
+    """It is called when the child has given up by itself, and says whether it removed a cause."""
     process: subprocess.Popen[bytes] | None = None
     started_at: float = 0
     born_at: float = 0
@@ -64,7 +66,14 @@ class Supervisor:
                 log.warning("%s ended with status %s and is starting again", child.name, child.process.returncode)
                 crashing = lived_s < child.backoff_s + _STEADY_AFTER_S
                 child.backoff_s = min(2 * child.backoff_s + 0.1, _LONGEST_BACKOFF_S) if crashing else 0
-                self._spawn(child)
+                if not self.start_mended(child):
+                    self._spawn(child)
+
+    def start_mended(self, child: Child) -> bool:
+        """A child that has ended starts again if what made it give up can be mended."""
+        if mended := bool(child.process and child.process.returncode == 1 and child.mend and child.mend()):
+            self._spawn(child)
+        return mended
 
     def stop(self) -> None:
         for child in reversed(self._children):

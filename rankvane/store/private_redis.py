@@ -25,6 +25,8 @@ def redis_command(folder: Path, max_megabytes: int | None) -> list[str]:
         "unixsocket": _SOCKET,
         "unixsocketperm": "700",
         "appendonly": "yes",
+        # Redis would drop a half-written command silently. `serve` cuts it, and keeps a copy.
+        "aof-load-truncated": "no",
         "save": "",
         "auto-aof-rewrite-min-size": str(min(512 << 20, shutil.disk_usage(folder).total // 16)),
         "maxmemory": str(max_megabytes << 20 if max_megabytes else machine_bytes() // 4),
