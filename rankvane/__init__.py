@@ -1,3 +1,3 @@
 """Rankvane: a live ranking decision server."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"

@@ -10,7 +10,7 @@ from playwright.sync_api import sync_playwright
 from loadtest.drills.audit import SHARED_TOKEN
 from loadtest.redises import cluster, make_certificate
 from loadtest.servers import Server, plain_redis, wait_for
-from rankvane.server.data_folder import write_privately
+from rankvane.private_files import write_privately
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -11,9 +11,7 @@ import pytest
 
 from loadtest.load import search
 from loadtest.servers import Server, wait_for
-from rankvane.contract.history import ForgetRequest
 from rankvane.engine.archiver import ArchiveOptions, Archiver
-from rankvane.engine.history import forget_person, report_forgetting
 from rankvane.engine.learner import Learner
 from rankvane.store.archive.cursor import ArchiveCommit
 from rankvane.store.archive.files import Archive
@@ -117,21 +115,6 @@ def test_features_are_archived_alike_however_they_were_decoded(link, select, tmp
     assert (usual["feature_names"], usual["feature_values"][4:8]) == (["price", "new"], [1, 1, 0, 1])
 
 
-def test_an_unreadable_file_holds_up_an_erasure_but_not_the_archive(link, select, tmp_path):  # noqa: F811
-    learner = Learner(link, archiving=True)
-    archiver = Archiver(link, learner.name, ArchiveOptions(Archive(str(tmp_path)), 1))
-    select([search(0) | {"user": "leaves"}]), catch_up(learner), archiver.step(at_once=True)
-    [day] = (tmp_path / "decisions").glob("*/*")
-    (day / "0.parquet").write_text("damaged")
-    erasure = forget_person(link, ForgetRequest(user="leaves")).id
-    archiver.step(at_once=True)
-    select([search(1)]), catch_up(learner), archiver.step(at_once=True)
-    assert "0.parquet is not readable" in read_books(link, "default").archive.error
-    assert report_forgetting(link, erasure).state == "pending"
-    (day / "0.parquet").unlink()
-    assert list(pd.read_parquet(tmp_path / "decisions")["query"]) == ["query1"]
-
-
 def test_an_archive_that_cannot_be_written_raises_an_alarm_and_loses_nothing(tmp_path):
     (tmp_path / "blocked").write_text("a file, where a folder should be")
     with Server("--archive", str(tmp_path / "blocked")) as server:
@@ -146,19 +129,6 @@ def test_an_archive_that_cannot_be_written_raises_an_alarm_and_loses_nothing(tmp
         frontend.await_archived()
         assert frontend.backlog()["archive_error"] is None
     assert sorted(map(len, pd.read_parquet(tmp_path / "blocked" / "decisions")["rewards"])) == [0, 1]
-
-
-def test_forget_erases_a_users_past_and_open_searches_and_nothing_else(frontend_with):
-    frontend = frontend_with(click_window_s=0.4, rewards={"click": 1, "buy": 1})
-    answers = [frontend.select(user=user, query=user) for user in ("gone", "kept")]
-    frontend.click_many(answers, "a"), frontend.await_settled(), frontend.click_many(answers, "a", type="buy")
-    assert len(archived(frontend)) == len(archived(frontend, "conversions")) == 2
-    frontend.configure(click_window_s=2, rewards={"click": 1, "buy": 1})
-    frontend.select(user="gone", query="open")
-    assert "Erased" in rankvane("forget", "--user", "gone", "--data-dir", frontend.server.folder).stdout
-    frontend.select(user="gone", query="later")
-    assert sorted(each["query"] for each in archived(frontend)) == ["kept", "later"]
-    assert [each["decision_id"] for each in archived(frontend, "conversions")] == [answers[1]["decision_id"]]
 
 
 def test_a_log_imported_twice_counts_once_and_is_no_traffic(frontend, tmp_path):

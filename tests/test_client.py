@@ -3,7 +3,8 @@ import socket
 import numpy as np
 
 from loadtest.servers import free_port
-from rankvane.client import Candidate, Client, SelectAnswer
+from rankvane.client import Client
+from rankvane.contract.messages import Candidate, SelectAnswer
 
 
 def test_the_client_selects_and_clicks(shadow):

@@ -1,8 +1,9 @@
 from loadtest.drills.audit import SHARED_TOKEN
 from loadtest.drills.processes import kill_at_random
 from loadtest.load import search
-from loadtest.redises import make_certificate, sentinels
-from loadtest.servers import RANKVANE, Server, free_port, running, wait_for
+from loadtest.redises import RedisNode, make_certificate, sentinels
+from loadtest.servers import RANKVANE, Server, running, wait_for
+from rankvane.store.deployment import FORMAT
 from tests.conftest import Frontend
 from tests.test_operator_api import metrics
 
@@ -88,10 +89,17 @@ def test_replicas_share_one_redis_and_a_learner_of_their_own(redis_url):
             assert frontend.counters()["b"] == {"impressions": 1, "clicks": 1}
 
 
-def test_a_server_whose_redis_is_away_from_the_start_still_answers():
-    with Server("--redis", f"redis://127.0.0.1:{free_port()}", environment=SHARED_TOKEN) as server:
+def test_a_server_whose_redis_is_away_from_the_start_still_answers_and_checks_it_when_it_comes():
+    redis = RedisNode("maxmemory-policy volatile-lru")
+    with Server("--redis", redis.url, environment=SHARED_TOKEN) as server:
         answer = server.http.post("/select", json={"candidates": ["a", "b"], "surface": "any"}).json()
         assert (answer["results"], answer["degraded"]) == (["a", "b"], True)
+        with redis:
+            wait_for(lambda: "ElastiCache" in server.log_file.read_text(), "the advice")
+            assert "noeviction" in server.api("GET", "status").json()["error"]["message"]
+            assert server.http.post("/select", json={"candidates": ["a"]}).json()["degraded"]
+            redis.run("CONFIG", "SET", "maxmemory-policy", "noeviction")
+            await_recovery(Frontend(server))
 
 
 def test_sentinels_name_the_new_primary_over_tls(tmp_path):
@@ -114,5 +122,5 @@ def test_a_later_format_stops_a_running_server_from_writing(own_server):
     own_server.redis().hset(deployment, mapping={"format": 99, "revision": "later"})
     wait_for(lambda: frontend.select()["degraded"], "the refusal")
     assert "format 99" in own_server.api("GET", "status").json()["error"]["message"]
-    own_server.redis().hset(deployment, "format", 1)
+    own_server.redis().hset(deployment, "format", FORMAT)
     await_recovery(frontend)

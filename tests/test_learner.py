@@ -1,8 +1,13 @@
 """The learner's turns, taken by hand on a real Redis."""
 
 import json
+import socket
+import tempfile
+import threading
 import time
+from select import select as select_sockets
 
+import pyarrow.parquet as pq
 import pytest
 
 from loadtest.load import search
@@ -10,6 +15,7 @@ from rankvane.contract.experiments import ExperimentSettings
 from rankvane.contract.messages import SelectRequest
 from rankvane.contract.settings import Settings
 from rankvane.engine import forgetting
+from rankvane.engine.archiver import ArchiveOptions, Archiver
 from rankvane.engine.catalog import Catalog
 from rankvane.engine.experiment_reports import report_experiment
 from rankvane.engine.experimenting import put_experiment
@@ -24,6 +30,7 @@ from rankvane.policies.incoming import Incoming
 from rankvane.policies.random import Random
 from rankvane.policies.thompson import Thompson
 from rankvane.store import keys
+from rankvane.store.archive.files import Archive
 from rankvane.store.books import read_books
 from rankvane.store.breaker import BreakerLink
 from rankvane.store.commit import Commit
@@ -32,7 +39,8 @@ from rankvane.store.leases import hold_lease, release_lease
 from rankvane.store.ledger import Ledger
 from rankvane.store.link import Link
 from rankvane.store.node import StoreDenied
-from rankvane.store.vitals import check_redis
+from rankvane.store.records import encode
+from rankvane.store.vitals import check_redis, read_all_vitals
 from tests.test_policies import offline
 
 
@@ -181,3 +189,50 @@ def test_turns_that_a_shard_does_again_after_a_failover_count_once(link, select)
         assert report_experiment(link, experiment).impressions == 100
         link.one("DEL", *link.one("KEYS", lost.keys.log.removesuffix("log") + "*"))
         link.call(*[("RESTORE", name, 0, dumped) for name, dumped in replica.items()])
+
+
+@pytest.mark.parametrize("part", ["entry", "attachment", "stream", "order"])
+def test_a_record_that_cannot_be_decoded_is_set_aside_and_the_rest_is_learned_and_archived(
+    link, select, tmp_path, part
+):
+    own, learner = keys.ShardKeys("default"), Learner(link, archiving=True)
+    archiver = Archiver(link, learner.name, ArchiveOptions(Archive(str(tmp_path)), 1))
+    [answer] = select([{"query": "query0", "candidates": [{"id": "a", "features": {"x": 1}}]}])
+    entry = answer.decision_id.split(".")[2]
+    link.one(
+        *{
+            "entry": ("SET", own.entry + entry, "damaged"),
+            "attachment": ("SET", own.attachment + entry, encode((b"damaged", b""))),
+            "stream": ("XADD", own.log, "*", "count", "many"),
+            "order": ("RPUSH", own.orders, "damaged"),
+        }[part]
+    )
+    select([search(1)])
+    for _ in range(3):
+        catch_up(learner), archiver.step(at_once=True)
+
+    backlog = read_books(link, "default").backlog()
+    assert (backlog.damaged, backlog.open, backlog.lag, backlog.unarchived) == (1, 0, 0, 0)
+    assert link.one("HLEN", own.damaged) == 1 and documents(link, 1)
+    archived = pq.read_table(tmp_path / "decisions")["query"].to_pylist()
+    assert archived == ["query0"] * (part in ("stream", "order")) + ["query1"]
+
+
+def test_a_redis_that_does_not_tell_its_limit_or_policy_is_taken(redis_url):
+    """Some managed services leave both out of INFO, as this proxy does."""
+    with tempfile.TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(f"{folder}/proxy"), listener.listen()
+
+        def relay():
+            with listener.accept()[0] as client, socket.socket(socket.AF_UNIX) as redis:
+                redis.connect(redis_url.removeprefix("unix://"))
+                while ready := select_sockets([client, redis], [], [], 5)[0]:
+                    if not (data := ready[0].recv(1 << 16)):
+                        break
+                    (redis if ready[0] is client else client).sendall(data.replace(b"\nmaxmemory", b"\nunrelated"))
+
+        threading.Thread(target=relay).start()
+        with Link(f"unix://{folder}/proxy", 5) as link:
+            check_redis(link)
+            [vitals] = read_all_vitals(link).values()
+    assert vitals.logging and not vitals.max_bytes

@@ -5,6 +5,7 @@ import sys
 import time
 from pathlib import Path
 from typing import Annotated
+from urllib.parse import quote
 
 import typer
 
@@ -13,7 +14,11 @@ from rankvane.cli.options import AsJson, DataDir, Port, SurfaceName, Url
 from rankvane.cli.printing import print_json, progress
 from rankvane.errors import CommandError
 
-_FORGET_WAIT_S = 600
+_FORGET_WAIT_S, _FORGET_POLL_S = 600, 0.2
+# A learner that has just started, or has just died, needs this long.
+_NO_LEARNER_S = 5
+# Rewriting an archive may take minutes, but a learner that can reach it begins within this time.
+_NO_PROGRESS_S = 20
 _FORMULA_STARTS = "=", "+", "-", "@", "\t", "\r"
 
 
@@ -30,7 +35,6 @@ def import_log(
     as_json: AsJson = False,
 ) -> None:
     """Warm a surface's counters from a log. Of a log that has grown, only the new searches count."""
-    from urllib.parse import quote
 
     import msgspec
 
@@ -103,6 +107,7 @@ def export(
 def forget(
     user: str | None = None,
     session: str | None = None,
+    lost_archive: Annotated[list[str] | None, typer.Option(help="The id of an archive that no longer exists.")] = None,
     url: Url = None,
     port: Port = None,
     data_dir: DataDir = None,
@@ -115,21 +120,23 @@ def forget(
 
     if bool(user) == bool(session):
         raise CommandError("Pass either --user ID or --session ID.")
-    remote, deadline = Remote(url, port, data_dir), time.monotonic() + _FORGET_WAIT_S
+    remote, started = Remote(url, port, data_dir), time.monotonic()
+    for name in lost_archive or ():
+        remote.call("DELETE", f"/api/archives/{quote(name, safe='')}", dict)
     report = remote.call("POST", "/api/forget", ForgetReport, {"user": user, "session": session})
-    for waited in range(_FORGET_WAIT_S * 5):
-        time.sleep(0.2)
-        if (report := remote.call("GET", f"/api/forget/{report.id}", ForgetReport)).state != "pending":
-            break
-        status = remote.call("GET", "/api/status", Status)
-        if time.monotonic() > deadline or (waited > 25 and (status.archive_error or not status.learner)):
-            break
-    if report.state == "pending":
-        raise CommandError("The request is recorded, and a learner has yet to carry it out. See `rankvane status`.")
-    if as_json:
-        return print_json(report)
-    print(
-        "Erased."
-        if report.state == "done"
-        else "Erased from the archive. Any open search of theirs is dropped as it settles."
-    )
+    while report.state != "done":
+        time.sleep(_FORGET_POLL_S)
+        report, waited_s = remote.call("GET", f"/api/forget/{report.id}", ForgetReport), time.monotonic() - started
+        if report.error:
+            raise CommandError(f"They are erased everywhere else, but {report.error}. The learner keeps trying.")
+        if report.state != "done" and waited_s > _NO_LEARNER_S:
+            if waited_s > _FORGET_WAIT_S or not remote.call("GET", "/api/status", Status).learner:
+                raise CommandError(
+                    "The request is recorded, and a learner has yet to finish it. See `rankvane status`."
+                )
+            for name, place in report.archives.items() if waited_s > _NO_PROGRESS_S else ():
+                raise CommandError(
+                    f"No learner has reached the archive at {place}. Start one with that --archive, and it will "
+                    f"catch up. If the archive is gone, add --lost-archive {name}."
+                )
+    print_json(report) if as_json else print(f"Erased. {report.note}." if report.note else "Erased.")

@@ -12,7 +12,8 @@ from rankvane.cli.secrets import read_secret
 from rankvane.contract.messages import ErrorAnswer
 from rankvane.contract.operator import Status
 from rankvane.errors import CommandError
-from rankvane.server.data_folder import DataFolder, read_if_present
+from rankvane.private_files import read_if_present
+from rankvane.server.data_folder import DataFolder
 
 T = TypeVar("T")
 

@@ -1,6 +1,5 @@
 """The commands that run until they are stopped."""
 
-import gc
 import os
 import signal
 import tempfile
@@ -16,8 +15,6 @@ from rankvane.cli.secrets import read_secret
 from rankvane.logs import start_logging
 
 _MOST_DEFAULT_WORKERS = 8
-_LEARNER_NICENESS = 4
-_HELPER_WAIT_S = 5
 _ARCHIVE_DAYS = 90
 
 ArchivePlace = Annotated[
@@ -27,6 +24,12 @@ ArchivePlace = Annotated[
 ListenPort = Annotated[int, typer.Option(envvar="RANKVANE_PORT", min=0, max=65535, help="0 picks one.")]
 ArchiveDays = Annotated[
     float, typer.Option(envvar="RANKVANE_ARCHIVE_DAYS", min=1, max=36_500, help="How long it keeps a day.")
+]
+
+
+ArchiveGigabytes = Annotated[
+    float | None,
+    typer.Option(envvar="RANKVANE_ARCHIVE_GB", min=1e-6, help="Beyond it, the oldest files go.", show_default="none"),
 ]
 
 
@@ -54,13 +57,17 @@ def serve(
     learner: Annotated[bool, typer.Option(envvar="RANKVANE_LEARNER", help="Run a learner too.")] = True,
     archive: ArchivePlace = None,
     archive_days: ArchiveDays = _ARCHIVE_DAYS,
+    archive_gb: ArchiveGigabytes = None,
 ) -> None:
     """Run the workers, a learner and, without --redis, a private Redis."""
     stop = _stop_on_signal()
+    from rankvane.engine.kept_secrets import propose_kept_secret
     from rankvane.server import serve as server
     from rankvane.server.data_folder import DataFolder
 
     start_logging()
+    with suppress(OSError):  # `serve` says what is wrong with the folder.
+        propose_kept_secret(DataFolder(data_dir).secrets_file)
     options = server.ServeOptions(
         host=host,
         port=port,
@@ -71,6 +78,7 @@ def serve(
         learner=learner,
         archive=_archive_place(archive, data_dir),
         archive_days=archive_days,
+        archive_gb=archive_gb,
         operator_token=read_secret("RANKVANE_OPERATOR_TOKEN"),
         api_key=read_secret("RANKVANE_API_KEY"),
     )
@@ -101,6 +109,7 @@ def demo(port: ListenPort = DEFAULT_PORT) -> None:
             learner=True,
             archive="off",
             archive_days=_ARCHIVE_DAYS,
+            archive_gb=None,
             operator_token=None,
             api_key=None,
             guests=[Child("The simulated crowd", [*server.PYTHON, "rankvane.demo"])],
@@ -112,44 +121,21 @@ def learner(
     redis: Annotated[str, typer.Option(envvar="RANKVANE_REDIS", help="The Redis URL that the servers use.")],
     archive: ArchivePlace = None,
     archive_days: ArchiveDays = _ARCHIVE_DAYS,
+    archive_gb: ArchiveGigabytes = None,
     data_dir: DataDir = None,
 ) -> None:
     """Run a learner alone, as the partner of `serve --no-learner`."""
     stop = _stop_on_signal()
-    from rankvane.engine.archiver import ArchiveOptions, Archiver
-    from rankvane.engine.feeds import FeedPoller
-    from rankvane.engine.learner import REDIS_TIMEOUT_S, Learner
+    from rankvane.engine.archiver import ArchiveOptions
+    from rankvane.engine.learner_process import LearnerFiles, run_learner
+    from rankvane.server.data_folder import DataFolder
     from rankvane.store.archive.files import Archive
-    from rankvane.store.breaker import ProbedLink
-    from rankvane.store.link import Link
-    from rankvane.store.node import StoreUnavailable
-    from rankvane.store.vitals import check_redis
 
     start_logging()
-    place = _archive_place(archive, data_dir)
-    options = ArchiveOptions(None if place == "off" else Archive(place), archive_days)
-    # On a shared machine searches come first. The learner can wait, and gets more efficient as it does.
-    os.nice(_LEARNER_NICENESS)
-    # A turn makes many short-lived objects and hardly a cycle, so frequent collections would only scan them.
-    gc.freeze()
-    gc.set_threshold(200_000)
-    with suppress(StoreUnavailable), Link(redis, REDIS_TIMEOUT_S) as first_link:
-        check_redis(first_link)
-    with ProbedLink(redis, REDIS_TIMEOUT_S) as link, ProbedLink(redis, REDIS_TIMEOUT_S) as archiver_link:
-        own = Learner(link, archiving=bool(options.archive))
-        helpers = [
-            threading.Thread(target=FeedPoller(redis, stop).run),
-            threading.Thread(target=Archiver(archiver_link, own.name, options).run, args=[stop], daemon=True),
-        ]
-        for helper in helpers:
-            helper.start()
-        try:
-            own.run(stop)
-        finally:
-            stop.set()
-            for helper in helpers:
-                helper.join(_HELPER_WAIT_S)
-            own.share.resign()
+    place, folder = _archive_place(archive, data_dir), DataFolder(data_dir)
+    max_bytes = round(archive_gb * 1e9) if archive_gb else None
+    options = ArchiveOptions(None if place == "off" else Archive(place), archive_days, max_bytes)
+    run_learner(redis, options, LearnerFiles(folder.archive, folder.secrets_file, folder.cut), stop)
 
 
 def _archive_place(given: str | None, data_dir: Path | None) -> str:

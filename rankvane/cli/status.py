@@ -26,8 +26,12 @@ def status(url: Url = None, port: Port = None, data_dir: DataDir = None, as_json
     print(f"Server   {remote.url}")
     print(f"Learner  {learner}, lag {state.lag:,} records ({state.lag_s:.1f} s), {state.open:,} open decisions")
     print(f"Redis    {state.redis_used_bytes >> 20:,} MB{limit}{'' if state.logging else ', TOO FULL TO LOG'}")
+    if state.damaged:
+        print(f"Damaged  {state.damaged:,} records could not be decoded, and were set aside")
+    days = state.archive_days_until_full
     print(
-        f"Archive  {state.unarchived:,} records waiting"
+        f"Archive  {state.archive_bytes >> 20:,} MB, {state.unarchived:,} records waiting"
+        + ("" if days is None else f", fills its disk in {days:g} days")
         + (f", FAILING: {state.archive_error}" if state.archive_error else "")
     )
     rows = []

@@ -18,11 +18,17 @@ class ForgetRequest(Struct, forbid_unknown_fields=True):
             raise ValueError("name either a `user` or a `session`")
 
 
-class ForgetReport(Struct):
-    """`archived`: the archive has nothing of theirs, and will get nothing. `done`: nor has the log in Redis."""
+class ForgetReport(Struct, omit_defaults=True):
+    """`archived`: no archive has anything of theirs, or will get it. `done`: nor has Redis.
+
+    `archives` says by id where those are that no learner has begun on, and `error` why one cannot be finished.
+    """
 
     id: str
     state: Literal["pending", "archived", "done"]
+    archives: dict[str, str] = {}
+    error: str | None = None
+    note: str | None = None
 
 
 class PastSearch(Struct, forbid_unknown_fields=True):

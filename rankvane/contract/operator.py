@@ -61,7 +61,10 @@ class QueryReport(Struct):
 
 
 class Backlog(Struct):
-    """`lag` counts records that the learner has not read, and `open` decisions that it has not settled."""
+    """`lag` counts records that the learner has not read, and `open` decisions that it has not settled.
+
+    `damaged` counts the records that were ever set aside because they could not be decoded.
+    """
 
     lag: int
     lag_s: float
@@ -69,12 +72,18 @@ class Backlog(Struct):
     learner: bool
     unarchived: int
     archive_error: str | None
+    damaged: int
 
 
 class Status(Backlog):
-    """The backlog of all surfaces together. `logging` is false while Redis is too full for decisions."""
+    """The backlog of all surfaces together. `logging` is false while Redis is too full for decisions.
+
+    `archive_days_until_full` is null where, at its present pace, the archive will never fill its disk.
+    """
 
     logging: bool
     redis_used_bytes: int
     redis_max_bytes: int
+    archive_bytes: int
+    archive_days_until_full: float | None
     surfaces: dict[str, Backlog]

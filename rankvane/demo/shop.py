@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rankvane.arrays import Floats
-from rankvane.client import Candidate, SelectAnswer
+from rankvane.contract.messages import Candidate, SelectAnswer
 from rankvane.simulation.users import PositionBased
 from rankvane.simulation.world import default_attraction, ranked_world
 

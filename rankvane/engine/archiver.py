@@ -16,24 +16,25 @@ import msgspec
 import pyarrow as pa
 
 from rankvane.contract.settings import DAY_S
-from rankvane.engine.erasing import by_field, erase, retire_erasures
 from rankvane.engine.keyring import Keyring
+from rankvane.engine.redacting import redact_shard
 from rankvane.errors import CommandError
 from rankvane.store.archive.cursor import ArchiveCommit
-from rankvane.store.archive.files import Archive, of_people
+from rankvane.store.archive.files import Archive
 from rankvane.store.archive.names import suffix_of
 from rankvane.store.archive.rows import conversion_rows, decision_rows
 from rankvane.store.archive.schema import SETTINGS_KEY
-from rankvane.store.books import ERASE_ERROR, MOVE_ERROR, Books, read_books
+from rankvane.store.books import START, Books, read_books
+from rankvane.store.clock import Clock
+from rankvane.store.damage import setting_damage_aside
 from rankvane.store.deployment import DeploymentView
 from rankvane.store.entries import Logged, LogReader
-from rankvane.store.erasures import Erasure, read_erasures
+from rankvane.store.erasures import latest_erasure
 from rankvane.store.link import Link
 from rankvane.store.node import StoreUnavailable
-from rankvane.store.packing import plain_size
-from rankvane.store.records import EntryId, unpack_entry, unpack_late
+from rankvane.store.records import EntryId, unpack_late
 from rankvane.store.surface import Surface
-from rankvane.store.vitals import read_all_vitals
+from rankvane.store.vitals import Vitals, read_all_vitals
 
 log = logging.getLogger(__name__)
 
@@ -48,17 +49,17 @@ _EXPIRE_EVERY_S = 3600
 class ArchiveOptions(NamedTuple):
     archive: Archive | None
     days: float
+    max_bytes: int | None = None
 
 
 class Archiver:
     def __init__(self, link: Link, learner: str, options: ArchiveOptions) -> None:
         self._link = link
         self._learner = learner
-        self._archive, self._days = options
+        self._archive, self._days = options.archive, options.days
         self._view = DeploymentView(link)
-        self._erasures: list[Erasure] | None = None
         self._ahead: dict[str, tuple[EntryId | None, dict[str, tuple[EntryId, EntryId]]]] = {}
-        self._retry_at: defaultdict[tuple[str, str], float] = defaultdict(float)
+        self._retry_at: defaultdict[tuple[str, bool], float] = defaultdict(float)
         self._expire_at: defaultdict[str, float] = defaultdict(float)
 
     def run(self, stop: threading.Event) -> None:
@@ -77,55 +78,49 @@ class Archiver:
 
     def step(self, at_once: bool = False) -> bool:
         """One file for each surface that has one due. Returns whether any was written."""
-        link, self._deployment = self._link, self._view.latest()
-        vitals, erasures, busy = read_all_vitals(link), self._read_erasures(), False
-        surfaces = [each for shard in self._deployment.shards for each in shard.family]
-        for surface in surfaces:
+        link, deployment = self._link, self._view.latest()
+        vitals, erasure, busy = read_all_vitals(link), START, False
+        with suppress(StoreUnavailable):  # They may be on another node.
+            erasure = latest_erasure(link)
+        for surface in (each for shard in deployment.shards for each in shard.family):
             if node := vitals.get(link.place_of(surface.keys.log)):
-                move = partial(self._move, at_once=at_once or not node.logging)
-                busy |= self._attempt(move, surface, MOVE_ERROR)
-                if erasures:
-                    busy |= self._attempt(
-                        partial(erase, archive=self._archive, erasures=erasures), surface, ERASE_ERROR
-                    )
-        with suppress(StoreUnavailable):
-            retire_erasures(link, erasures, surfaces)
+                reader, books = LogReader(link, surface.name), read_books(link, surface.name)
+                # This thread writes the files, so after it has redacted the log none can have the person anew.
+                if books.erased_to < erasure:
+                    redacting = partial(redact_shard, reader, books, surface, deployment.secret, erasure, self._archive)
+                    self._attempt(redacting, reader, books, erasing=True)
+                    books = read_books(link, surface.name)
+                moving = partial(self._move, reader, books, surface, deployment.secret, node, at_once)
+                busy |= self._attempt(moving, reader, books)
         return busy
 
-    def _read_erasures(self) -> list[Erasure]:
-        """While their node is away, the last known stand. A later one will find what is written meanwhile."""
-        try:
-            self._erasures = read_erasures(self._link)
-        except StoreUnavailable:
-            if self._erasures is None:
-                raise
-        return self._erasures
-
-    def _attempt(self, work: Callable[[LogReader, Books, Surface], bool], surface: Surface, error_field: str) -> bool:
-        reader, books = LogReader(self._link, surface.name), read_books(self._link, surface.name)
+    def _attempt(self, work: Callable[[], bool], reader: LogReader, books: Books, erasing: bool = False) -> bool:
         started = time.monotonic()
-        if books.holder != self._learner or started < self._retry_at[surface.name, error_field]:
+        if books.holder != self._learner or started < self._retry_at[reader.name, erasing]:
             return False
         try:
-            return work(reader, books, surface)
+            with setting_damage_aside(reader):
+                return work()
         except StoreUnavailable:
-            return False  # The learner says so.
+            pass  # The learner says so.
         except Exception as error:
             # A long attempt that keeps failing must leave time for the rest.
-            self._retry_at[surface.name, error_field] = started + _RETRY_S + 10 * (time.monotonic() - started)
+            self._retry_at[reader.name, erasing] = started + _RETRY_S + 10 * (time.monotonic() - started)
             cause = f"{type(error).__name__}: {error}"[:500]
             if not books.archive.error:
                 log.error("The archive fails: %s", cause, exc_info=not isinstance(error, OSError | CommandError))
-            ArchiveCommit(reader, read_books(self._link, surface.name)).failed(error_field, cause)
-            return False
+            ArchiveCommit(reader, read_books(self._link, reader.name)).failed(cause)
+        return False
 
-    def _move(self, reader: LogReader, books: Books, surface: Surface, at_once: bool) -> bool:
+    def _move(
+        self, reader: LogReader, books: Books, surface: Surface, secret: bytes, node: Vitals, at_once: bool
+    ) -> bool:
         state = books.archive
-        self._expire(surface, books.now_ms)
+        self._expire(surface, books.clock)
         if not (state.held or state.late):
             return False
         if state.claimed_to is None:
-            if not (at_once or not self._archive or _is_due(reader, books, surface)):
+            if not (at_once or not node.logging or not self._archive or _is_due(reader, books, surface)):
                 return False
             entries = _next_file(reader, books) if state.held else []
             until = entries[-1].id if entries else state.released_to
@@ -136,7 +131,12 @@ class Archiver:
             entries = list(reader.entries(state.released_to, state.claimed_to))
         late = reader.late_conversions(books.archive.claimed_late)
         if self._archive:
-            self._write(self._archive, reader, books, surface, entries, late)
+            if (disk := self._archive.disk()) and disk.room_for_archive(node.used_bytes * bool(node.disk)) < 0:
+                raise OSError(
+                    f"its disk has only {disk.free >> 20:,} MB free, which are left for Redis. "
+                    "Make room, or set --archive-gb or --archive-days"
+                )
+            self._write(self._archive, reader, books, surface, secret, entries, late)
         return ArchiveCommit(reader, books).finish(entries, len(late), surface.conversion_window_ms)
 
     def _write(
@@ -145,43 +145,39 @@ class Archiver:
         reader: LogReader,
         books: Books,
         surface: Surface,
+        secret: bytes,
         entries: list[Logged],
         late: list[bytes],
     ) -> None:
-        sign, suffix = Keyring(self._deployment.secret, surface.name).decision_ids, suffix_of(surface.name)
-        if entries:
-            attachments, outcomes = (
-                reader.read_attachments(entries),
-                reader.read_outcomes([each.id for each in entries]),
-            )
-            unpacked = [unpack_entry(each.packed, attachments.get(each.id)) for each in entries]
-            rows = decision_rows(list(zip(unpacked, outcomes, strict=True)), surface, sign)
-            rows = archive.without_those_in(
-                self._overlapping(archive, surface, books.archive.released_to, entries), rows
-            )
-            if erasures := self._read_erasures():
-                rows = rows.filter(~of_people(rows, by_field(erasures)))
+        sign, suffix = Keyring(secret, surface.name).decision_ids, suffix_of(surface.name)
+        if unpacked := dict(reader.read_entries(entries, {each.id for each in entries})):
+            outcomes = reader.read_outcomes(list(unpacked), books.clock)
+            rows = decision_rows(list(zip(unpacked.values(), outcomes, strict=True)), surface, sign)
+            rows = archive.without_those_in(self._overlapping(archive, surface, books, entries), rows)
             rows = rows.replace_schema_metadata({SETTINGS_KEY: msgspec.json.encode(surface.settings)})
             name = f"{entries[0].id}_{entries[-1].id}{suffix}"
             archive.add("decisions", surface.owner, name, rows, rows["time"].cast(pa.int64()).to_numpy())
         if late:
             name = f"{unpack_late(late[0]).time_ms}_{books.archive.archived_late}{suffix}"
-            archive.add("conversions", surface.owner, name, *conversion_rows(late, surface, sign))
+            archive.add("conversions", surface.owner, name, *conversion_rows(late, surface, sign, books.clock))
 
-    def _overlapping(self, archive: Archive, surface: Surface, after: EntryId, entries: list[Logged]) -> list[str]:
+    def _overlapping(self, archive: Archive, surface: Surface, books: Books, entries: list[Logged]) -> list[str]:
         """The files that may have some of these entries: after a failover or a restore, Redis is behind them."""
         known_at, files = self._ahead.pop(surface.name, (None, {}))
-        first, last = entries[0].id, entries[-1].id
+        after, first, last = books.archive.released_to, entries[0].id, entries[-1].id
         if known_at != after:
-            files = archive.files_after(surface.name, after, first.ms)
+            files = archive.files_after(surface.name, after, books.clock.earliest_wall_since(first.ms))
         self._ahead[surface.name] = last, {path: each for path, each in files.items() if each[1] > last}
         # A file of this very range is replaced.
         return [path for path, each in files.items() if each[0] <= last and each != (first, last)]
 
-    def _expire(self, surface: Surface, now_ms: int) -> None:
+    def _expire(self, surface: Surface, clock: Clock) -> None:
         if self._archive and surface.name == surface.owner and time.monotonic() >= self._expire_at[surface.name]:
             self._expire_at[surface.name] = time.monotonic() + _EXPIRE_EVERY_S
-            self._archive.expire(surface.name, now_ms - round(self._days * DAY_S * 1000))
+            kept_ms = round(self._days * DAY_S * 1000)
+            # A day goes only when both this machine's clock and the shard's have it as old.
+            before_ms = min(clock.earliest_wall_since(clock.now_ms - kept_ms), round(time.time() * 1000) - kept_ms)
+            self._archive.expire(surface.name, before_ms)
 
 
 def _is_due(reader: LogReader, books: Books, surface: Surface) -> bool:
@@ -197,7 +193,7 @@ def _next_file(reader: LogReader, books: Books) -> list[Logged]:
     entries, decisions, size = [], 0, 0
     for logged in reader.entries(books.archive.released_to, books.settled_to):
         entries.append(logged)
-        decisions, size = decisions + logged.decisions, size + plain_size(logged.packed) + logged.attached
+        decisions, size = decisions + logged.decisions, size + logged.size + logged.attached
         if decisions >= _FILE_DECISIONS or len(entries) >= _FILE_ENTRIES or size >= _FILE_BYTES:
             break
     return entries

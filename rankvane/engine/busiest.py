@@ -4,17 +4,15 @@ from collections import Counter
 from itertools import chain
 
 from rankvane.engine.lesson import Lesson
-from rankvane.policies.counters.table import Table
+from rankvane.policies.counters.table import Table, is_common
 
 _MOST_A_TURN, _MOST_READ = 100, 2000
-# What fewer have typed may be personal, and is not to outlive `rankvane forget`.
-_LEAST_PEOPLE = 3
 
 
 def busiest_queries(lesson: Lesson, counted: Table) -> dict[str, int]:
     headers = counted.queries
-    common = set(headers["key"][headers["people"] + headers["anonymous"] >= _LEAST_PEOPLE].tolist())
+    common = set(headers["key"][is_common(headers)].tolist())
     decisions = list(chain.from_iterable(entry.decisions for _, entry in lesson.entries))
     stride = len(decisions) // _MOST_READ + 1
-    searches = Counter([each.query for each in decisions[::stride] if each.listing[0] in common])
+    searches = Counter([each.query for each in decisions[::stride] if each.listing[0] in common and not each.erased])
     return {query: count * stride for query, count in searches.most_common(_MOST_A_TURN)}

@@ -8,12 +8,12 @@ from rankvane.engine.cache import BeliefCache
 from rankvane.engine.keyring import Keyring
 from rankvane.errors import Refusal
 from rankvane.store.breaker import BreakerLink
-from rankvane.store.deployment import Deployment, DeploymentView, NewerFormat
+from rankvane.store.deployment import Deployment, DeploymentView, NewerFormat, OlderFormat
 from rankvane.store.log import Log, Publisher
 from rankvane.store.node import Place, StoreFull
 from rankvane.store.records import encode
 from rankvane.store.surface import Surface
-from rankvane.store.vitals import read_vitals
+from rankvane.store.vitals import StoreUnfit, read_vitals
 
 REFRESH_S = 0.1
 _MAX_CACHED_BYTES = 48 << 20
@@ -81,14 +81,18 @@ class Catalog:
     def _take_pulse(self, place: Place) -> _Pulse:
         # Taken before the round trip, so Redis's clock is never thought earlier than it is.
         asked = time.monotonic()
-        vitals = read_vitals(self.link, place)
+        try:
+            vitals = read_vitals(self.link, place)
+        except StoreUnfit:
+            self._pulses.pop(place, None)
+            raise
         self._pulses[place] = _Pulse(vitals.logging, vitals.now_ms + 1 - asked * 1000)
         return self._pulses[place]
 
     def _follow_deployment(self) -> None:
         try:
             deployment = self._view.latest()
-        except NewerFormat:
+        except (NewerFormat, OlderFormat):
             self._deployment, self._served = None, {}
             raise
         if deployment is not self._deployment:

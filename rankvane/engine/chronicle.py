@@ -30,7 +30,7 @@ class Chronicle:
         decisions, clicks, _ = traffic_of(family)
         value, low, high, *_ = astuple(measure_lift([each.summary() for each in shards], surface.lift_epoch))
         lag_s = max(each.backlog().lag_s for each in family)
-        sample = Sample(books.now_ms, decisions, clicks, lag_s, (value, low, high), read_latencies(link))
+        sample = Sample(books.clock.wall_ms, decisions, clicks, lag_s, (value, low, high), read_latencies(link))
         commit = TimelineCommit(LogReader(link, surface.name), books)
         for step_s in STEPS_S:
             seen = self._seen[step_s]
@@ -43,7 +43,7 @@ class Chronicle:
                     commit.add_sample(step_s, each)
                 self._written[step_s] = sample
         for experiment in surface.experiments:
-            self._look_at(experiment, commit, books.now_ms)
+            self._look_at(experiment, commit, sample.time_ms)
         if commit:
             commit.apply()
 

@@ -13,8 +13,7 @@ from rankvane.arrays import Floats
 from rankvane.event_detector.evidence import Comparison, compare
 from rankvane.policies.counters.arithmetic import since
 from rankvane.policies.counters.prior import Prior
-from rankvane.store.counters import unpack_table
-from rankvane.store.packing import plain_size
+from rankvane.store.counters import unpack_table, unpacked_size
 
 # Log odds that sound the alarm: as a rule, and while a signal is up or an event may fade.
 ALARM, ALARM_WHEN_SUSPECTED = 6.0, 3.0
@@ -69,7 +68,7 @@ class ClickTest:
             if size < _MOST_BYTES:
                 page = keys[start : start + _PAGE_QUERIES]
                 found = {key: each for key, each in zip(page, read_queries(page), strict=True) if each}
-                stored, size = stored | found, size + sum(map(plain_size, found.values()))
+                stored, size = stored | found, size + sum(map(unpacked_size, found.values()))
         marked = [key for key in stored if key in self.marks]
         former = unpack_table([self.marks[key].counters for key in marked])
         seen = compare(prior, former, since(unpack_table([stored[key] for key in marked]), former))

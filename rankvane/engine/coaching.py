@@ -93,5 +93,5 @@ def _feedback(settled: Sequence[Settled], weights: Sequence[float]) -> defaultdi
         for play in plays:
             if rewarded and each.place in play.rows:
                 feedback = Feedback(play, play.rows.index(each.place), decision.size, shown, flags, pins, each.weight)
-                found[play.key].append((each.time_ms, feedback))
+                found[play.key].append((each.wall_ms, feedback))
     return found

@@ -46,7 +46,7 @@ def count(
     offsets = np.array([listing[1] for listing in listings], int)
     segments = np.array([listing[3] for listing in listings], np.uint64)
     if decisions:
-        repeats.age(int(times[-1]) // DAY_S)
+        repeats.age((int(times_ms[-1]) + lesson.skew_ms) // 1000 // DAY_S)
         segments = admitted(segments, summary.segments, int(times[-1]), repeats)
 
     def in_phase(query_keys: Keys, decided_ms: Ints) -> Keys:

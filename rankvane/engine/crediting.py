@@ -14,7 +14,17 @@ from rankvane.store.commit import Commit
 from rankvane.store.experiment import Experiment
 from rankvane.store.ledger import Ledger
 from rankvane.store.outbox import Credit, Gathered
-from rankvane.store.records import INTERLEAVED, MISSING_RANKING, Credited, Details, Entry, EntryId, Outcomes, Visit
+from rankvane.store.records import (
+    ERASED_PERSON,
+    INTERLEAVED,
+    MISSING_RANKING,
+    Credited,
+    Details,
+    Entry,
+    EntryId,
+    Outcomes,
+    Visit,
+)
 from rankvane.store.results import read_results
 from rankvane.store.surface import Surface
 
@@ -41,7 +51,7 @@ def gather_credit(
             credited = remembered[outcomes.entry] = msgspec.msgpack.decode(outcomes.credited, type=Credited)
             _revise(credited, outcomes, credit.late.setdefault(credited.number, Gathered()))
     for entry_id, credited in remembered.items() if surface.conversion_window_ms else ():
-        commit.keep_credited(entry_id, credited, surface.conversion_window_ms)
+        commit.keep_credited(entry_id, credited)
     return credit
 
 
@@ -75,7 +85,7 @@ def _reward(gathered: Gathered, row: int, visit: Visit, slot: int, details: Deta
 def _settle(entry: Entry, outcomes: Outcomes, gathered: Gathered) -> Credited | None:
     assert entry.trial
     decisions, (number, arm, owners) = entry.decisions, entry.trial
-    people = [decision.user or decision.session for decision in decisions]
+    people = [decision.user or decision.session or ERASED_PERSON for decision in decisions]
     first = _add(gathered, people, arm, True, 1)
     starts = [0, *accumulate(4 * decision.shown_count for decision in decisions)]
     if arm == INTERLEAVED:
@@ -118,9 +128,9 @@ def _total(experiment: Experiment, gathered: Gathered, ledger: Ledger, commit: C
     np.add.at(after, whose, np.column_stack([gathered.new, outcomes]))
     # Whether there is room does not depend on the arm, so turning people away biases nothing.
     room = most_bytes / (_PERSON_BYTES + after.itemsize * after.shape[1]) - sum(t.people for t in results.totals)
-    newcomers = (before[:, 0] == 0) & (after[:, 0] > 0)
+    newcomers = (before[:, 0] == 0) & (after[:, 0] > 0) & (people != 0)
     kept = (before[:, 0] > 0) | (newcomers & (newcomers.cumsum() <= room))
-    results.turned_away += int(after[~kept, 0].sum())
+    results.turned_away += int(after[~kept & (people != 0), 0].sum())
     arms = np.array(gathered.arms, int)[firsts]
     for arm, totals in enumerate(results.totals):
         totals.revise(before[kept & (arms == arm)], after[kept & (arms == arm)], experiment.design.cap)

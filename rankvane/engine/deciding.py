@@ -163,6 +163,7 @@ def log_records(decided: Decided, surface: Surface) -> tuple[Entry, Tickets]:
         [decision.person for decision in decisions],
         shown_counts,
         documents[np.arange(len(decisions)).repeat(shown_counts), shown].tobytes(),
+        surface.click_window_ms,
     )
     return entry, tickets
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from itertools import groupby, islice
 
 import numpy as np
+from msgspec.structs import replace
 
 from rankvane.engine.casebook import Casebook
 from rankvane.engine.click_test import ALARM, ALARM_WHEN_SUSPECTED, ClickTest
@@ -14,8 +15,10 @@ from rankvane.event_detector.episodes import FEATURES
 from rankvane.event_detector.events import Announcement, Event, Labelling
 from rankvane.event_detector.news import Story
 from rankvane.event_detector.signals import Alarm, History, Signals
+from rankvane.event_detector.watchlist import Admission
 from rankvane.policies.counters.posterior import best_rate
 from rankvane.store.changes import Changes
+from rankvane.store.counters import are_common
 from rankvane.store.summary import Summary
 from rankvane.store.surface import Surface
 
@@ -27,6 +30,8 @@ _AFTERMATH_BUCKETS = 60
 _SAME_SHIFT_BUCKETS = 10
 _CHECKPOINT_BUCKETS, _CHECKPOINT_MS = 5, 2000
 _VERDICTS_A_BUCKET = 4
+# Searches are followed once they are counted, so a story may be ahead of them. One further ahead had a wrong clock.
+_STORY_LEAD_MS = 600_000
 _FADING_BUCKETS, _FADED = 240, 0.45
 _NO_FEATURES = [0.0] * len(FEATURES)
 
@@ -60,7 +65,7 @@ class Detector:
             if isinstance(order, Announcement | Labelling):
                 self._obey(order, surface, phases, lesson.until_ms + surface.count_delay_ms)
         if surface.detects_events:
-            self._follow(lesson, surface.bucket_ms)
+            self._follow(lesson, surface.bucket_ms, lambda keys: are_common(phases.read_queries(keys)))
         elif self.signals.history.watchlist.age:
             self.signals = Signals(History(surface.bucket_ms))
             changes.history = self.signals.history
@@ -109,9 +114,13 @@ class Detector:
         event = casebook.open(order.key, order.query, order.time_ms, "operator", _NO_FEATURES)
         casebook.restart(event, phases, order.time_ms)
 
-    def _follow(self, lesson: Lesson, bucket_ms: int) -> None:
-        signals = self.signals
-        stories = [Story(name, time_ms // bucket_ms, text) for name, time_ms, text in lesson.stories]
+    def _follow(self, lesson: Lesson, bucket_ms: int, common: Admission) -> None:
+        signals, latest_ms = self.signals, lesson.until_ms + _STORY_LEAD_MS
+        stories = [
+            Story(name, min(time_ms - lesson.skew_ms, latest_ms) // bucket_ms, text)
+            for name, time_ms, text in lesson.stories
+        ]
+        signals.skew_ms, signals.may_watch = lesson.skew_ms, common
         signals.newsroom.add(stories, lesson.until_ms // bucket_ms)
         for bucket, entries in groupby(lesson.entries, lambda each: each[0].ms // bucket_ms):
             signals.advance(bucket)
@@ -120,7 +129,7 @@ class Detector:
                     (each.listing[0], each.query, each.user, each.session, each.region)
                     for _, entry in entries
                     for each in entry.decisions
-                    if not each.listing[1]
+                    if not (each.listing[1] or each.erased)
                 ]
             )
         signals.advance(lesson.until_ms // bucket_ms)
@@ -183,4 +192,5 @@ class Detector:
         if history.followed - self._stored < max(_CHECKPOINT_BUCKETS, _CHECKPOINT_MS / bucket_ms):
             return None
         self._stored = history.followed
-        return history
+        # The texts of rising queries may be one person's.
+        return replace(history, watchlist=replace(history.watchlist, rising={}))

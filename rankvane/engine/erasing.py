@@ -1,53 +1,150 @@
-"""Carry out requests to erase a person: in experiments, and in the archive's files."""
+"""The later steps of an erasure, once every shard has redacted its log: the archives, then Redis's own files."""
 
 import logging
-from bisect import bisect_left
+import shutil
+import socket
+import time
 from collections import defaultdict
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
 
-from rankvane.store.archive.cursor import ArchiveCommit
+from msgspec.structs import replace
+
+from rankvane.engine.keyring import Keyring
+from rankvane.store.archive.erasure import ArchiveErasure
 from rankvane.store.archive.files import Archive
-from rankvane.store.books import Books, read_books
-from rankvane.store.entries import LogReader
-from rankvane.store.erasures import Erasure, drop_erasures, erase_from_experiments
+from rankvane.store.archive.registry import (
+    ArchiveRecord,
+    drop_archive,
+    mark_erased,
+    put_archive,
+    read_archives,
+    read_marker,
+    register,
+)
+from rankvane.store.books import START, Books, read_books
+from rankvane.store.deployment import DeploymentView
+from rankvane.store.erasures import (
+    Purged,
+    erase_from_experiments,
+    fingerprint,
+    latest_erasure,
+    mark_purged,
+    read_erasures,
+    read_purged,
+    read_secrets,
+)
+from rankvane.store.leases import hold_erasing_lease
 from rankvane.store.link import Link
-from rankvane.store.outbox import has_decisions_from
+from rankvane.store.node import StoreUnavailable
+from rankvane.store.outbox import has_handovers_until
+from rankvane.store.purging import purge_files
+from rankvane.store.records import EntryId
 from rankvane.store.surface import Surface
+from rankvane.store.vitals import read_all_vitals
 
 log = logging.getLogger(__name__)
 
-
-def erase(reader: LogReader, books: Books, surface: Surface, archive: Archive | None, erasures: list[Erasure]) -> bool:
-    """Each shard rewrites its own files, so none is being written meanwhile. Returns whether there was any to do."""
-    new = [each for each in erasures if each.id > books.archive.erased_to]
-    if not new:
-        return False
-    erase_from_experiments(reader.link, surface, new)
-    if archive and not surface.keys.inherited:
-        erased = archive.erase(surface.owner, by_field(new), surface.shard, surface.shard_count)
-        log.info("Erased %d decisions from the archive of %s", erased, surface.name)
-    return ArchiveCommit(reader, books).erased(new[-1].id)
+_LEASE_MS = 15_000
+_RECHECK_S = 2
 
 
-def retire_erasures(link: Link, erasures: list[Erasure], surfaces: Sequence[Surface]) -> None:
-    done = erasures
-    for surface in surfaces:
-        if done:
-            erased_to = read_books(link, surface.name).archive.erased_to
-            done = [each for each in done if each.id <= erased_to]
-            # They are in order of time, so those that no decision holds up come first.
-            times_ms = [each.id.ms for each in done]
-            done = done[: bisect_left(times_ms, True, key=partial(has_decisions_from, link, surface.name))]
-    if done:
-        # Their searches that were open at the time have settled since.
-        for surface in surfaces:
-            erase_from_experiments(link, surface, done)
-        drop_erasures(link, done[-1].id)
+class Eraser:
+    """Each learner has one. They take turns, since two must not rewrite one file."""
+
+    def __init__(self, link: Link, learner: str, archives: Sequence[Archive], cut_files: Path | None = None) -> None:
+        """`archives` are where this learner writes, or may have written. `cut_files` has parts of Redis's files."""
+        self._link, self._learner, self._archives, self._cut_files = link, learner, archives, cut_files
+        self._view = DeploymentView(link)
+        self._seen, self._due_at = START, 0.0
+
+    def step(self) -> None:
+        link, started = self._link, time.monotonic()
+        latest = latest_erasure(link)
+        if latest == self._seen and started < self._due_at:
+            return
+        units = [each for shard in self._view.latest().shards for each in shard.family]
+        archives = self._reachable_archives()
+        behind = [(archive, record) for archive, record in archives if record.erased_to < latest]
+        if behind or read_purged(link).until < latest:
+            books = {each.name: read_books(link, each.name) for each in units}
+            redacted = min(each.erased_to for each in books.values())
+            if not hold_erasing_lease(link, self._learner, _LEASE_MS):
+                return
+            try:
+                for archive, record in behind:
+                    self._erase_archive(archive, record, redacted)
+                if not self._purge(units, books, redacted) or redacted < latest:
+                    return
+            finally:
+                hold_erasing_lease(link, self._learner, 0)
+        # A long pass that keeps failing must leave the disk to others.
+        self._seen, self._due_at = latest, time.monotonic() + _RECHECK_S + 10 * (time.monotonic() - started)
+
+    def _reachable_archives(self) -> list[tuple[Archive, ArchiveRecord]]:
+        """Its own, and any other of the deployment's that is a folder on this machine."""
+        link, own = self._link, {each.root: each for each in self._archives}
+        known, found = read_archives(link).values(), {}
+        others = {each.location for each in known if each.location.startswith("/")} - own.keys()
+        for archive in *own.values(), *map(Archive, others):
+            with suppress(OSError):
+                if archive.root in own or getattr(read_marker(archive), "id", None) in {each.id for each in known}:
+                    found[archive.root] = archive, register(link, archive)
+        for each in known:
+            here = each.location in own.keys() & found.keys() and each.host == socket.gethostname()
+            if here and each.id != getattr(found[each.location][1], "id", None):
+                drop_archive(link, each.id)  # It has been deleted.
+        return [(archive, record) for archive, record in found.values() if record]
+
+    def _erase_archive(self, archive: Archive, record: ArchiveRecord, until: EntryId) -> None:
+        link = self._link
+        if not (erasures := read_erasures(link, record.erased_to, until)):
+            return
+        covered = erasures[-1].secrets
+        secrets = [each for each in read_secrets(link) if not covered or fingerprint(each) in covered]
+        people: defaultdict[str, dict[str, int]] = defaultdict(dict)
+        for each in erasures:
+            people[each.field] |= dict.fromkeys(map(bytes.hex, each.hashes), each.time_ms)
+
+        def is_signed(writer: str, decision_id: str) -> bool:
+            return any(Keyring(secret, writer).address_of(decision_id) for secret in secrets)
+
+        if read_archives(link).get(record.id, record).begun_to < until:
+            put_archive(link, replace(record, begun_to=until))
+        erasure = ArchiveErasure(archive, people, latest_time_ms(link), is_signed)
+        try:
+            erasure.run(self._renew)
+            if not erasure.faults:
+                mark_erased(link, archive, replace(record, erased_to=until))
+        except OSError as error:
+            erasure.faults.append(str(error))
+        if erasure.rows or not erasure.faults:
+            log.info("Erased %d decisions from the archive at %s", erasure.rows, archive.root)
+        if erasure.faults:
+            more = f" ({len(erasure.faults)} files in all)" * (len(erasure.faults) > 1)
+            put_archive(link, replace(record, error=erasure.faults[0][:500] + more, begun_to=until))
+
+    def _purge(self, units: Sequence[Surface], books: Mapping[str, Books], until: EntryId) -> bool:
+        """Returns False while a handover from before the redaction waits for the first shard."""
+        link = self._link
+        if not (erasures := read_erasures(link, read_purged(link).until, until)):
+            return True
+        if any(has_handovers_until(link, name, each.erased_outbox) for name, each in books.items()):
+            return False
+        for unit in units:
+            erase_from_experiments(link, unit, erasures)
+        if self._cut_files and self._cut_files.exists():
+            shutil.rmtree(self._cut_files)
+        mark_purged(link, Purged(until, purge_files(link, self._renew)))
+        return True
+
+    def _renew(self, pause_s: float = 0) -> None:
+        time.sleep(pause_s)
+        if not hold_erasing_lease(self._link, self._learner, _LEASE_MS):
+            raise StoreUnavailable("another learner has taken the erasure over")
 
 
-def by_field(erasures: Sequence[Erasure]) -> dict[str, dict[str, int]]:
-    people: defaultdict[str, dict[str, int]] = defaultdict(dict)
-    for each in erasures:
-        people[each.field][each.person.hex()] = each.id.ms
-    return people
+def latest_time_ms(link: Link) -> int:
+    """The time of day on whichever clock is furthest ahead: this machine's, or a Redis node's."""
+    return max(round(time.time() * 1000), *(each.now_ms for each in read_all_vitals(link).values()))

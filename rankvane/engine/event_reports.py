@@ -1,5 +1,7 @@
 """What operators ask and tell the event detector."""
 
+from msgspec.structs import replace
+
 from rankvane.contract.events import EventList, EventReport, EventRequest, LabelRequest, OrderAnswer, ReviewList
 from rankvane.contract.times import moment
 from rankvane.engine.keyring import Keyring, normal_query
@@ -8,6 +10,7 @@ from rankvane.errors import Refusal
 from rankvane.event_detector.classifier import Classifier
 from rankvane.event_detector.episodes import FEATURES
 from rankvane.event_detector.events import Announcement, Labelling
+from rankvane.store.clock import advance_clock, read_clock
 from rankvane.store.deployment import load_deployment
 from rankvane.store.events import read_events
 from rankvane.store.link import Link, now_ms
@@ -35,7 +38,7 @@ def announce_event(link: Link, request: EventRequest) -> OrderAnswer:
     query = normal_query(request.query)
     key = Keyring(deployment.secret, surface.name).query_key(query)
     for each in surface.shards[surface.shard_of(key)].family:
-        leave_order(link, each.name, Announcement(key, query, now_ms(link, each.keys.log)))
+        leave_order(link, each.name, Announcement(key, query, advance_clock(link, each.keys)))
     return OrderAnswer("accepted")
 
 
@@ -49,7 +52,11 @@ def label_event(link: Link, number: int, request: LabelRequest) -> OrderAnswer:
 
 
 def report_events(link: Link, surface: Surface) -> list[EventReport]:
-    events = sorted(read_events(link, surface.shards), key=lambda each: (each.time_ms, each.id), reverse=True)
+    events = []
+    for shard in surface.shards:
+        wall = read_clock(link, shard.keys).to_wall
+        events += [replace(e, time_ms=wall(e.time_ms), judged_ms=wall(e.judged_ms)) for e in read_events(link, [shard])]
+    events.sort(key=lambda each: (each.time_ms, each.id), reverse=True)
     classifier = Classifier(events, now_ms(link), surface.bucket_ms)
     distances = classifier.distances([event.features for event in events]).round(3).tolist()
     return [

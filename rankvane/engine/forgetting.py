@@ -67,7 +67,9 @@ def forget(ledger: Ledger, books: Books, commit: Commit, squeeze: Squeeze) -> No
         commit.forget_queries(index, stale)
         shed -= len(stale)
 
-    closed_before = books.now_ms - surface.conversion_window_ms
+
+def drop_receipts(ledger: Ledger, books: Books, commit: Commit, squeeze: Squeeze) -> None:
+    closed_before = books.now_ms - ledger.surface.conversion_window_ms
     crowded_before = books.clicks + books.conversions - squeeze.receipts_kept
     oldest = ledger.oldest_receipts()
     if over := list(

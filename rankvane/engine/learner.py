@@ -5,6 +5,7 @@ import secrets
 import threading
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 
 from rankvane.engine.chronicle import Chronicle
 from rankvane.engine.forgetting import Room, room_in
@@ -12,9 +13,12 @@ from rankvane.engine.recollection import Recollection
 from rankvane.engine.sharing import Share
 from rankvane.engine.stewarding import steward
 from rankvane.engine.turn import take_turn
-from rankvane.store.deployment import DeploymentView
+from rankvane.store.clock import advance_clock
+from rankvane.store.damage import setting_damage_aside
+from rankvane.store.deployment import DeploymentView, OlderFormat
 from rankvane.store.ledger import Ledger
 from rankvane.store.link import Link
+from rankvane.store.migration import migrate
 from rankvane.store.node import Place, StoreUnavailable
 from rankvane.store.surface import Surface
 from rankvane.store.timeline import STEPS_S
@@ -39,7 +43,7 @@ class Learner:
         self._memory = Recollection()
         self._chronicles: dict[str, Chronicle] = {}
         self._stewarded_at = self._recorded_in = 0.0
-        self._waiting = False
+        self._waiting_for: type[StoreUnavailable] | None = None
 
     def run(self, stop: threading.Event) -> None:
         while not stop.is_set():
@@ -53,11 +57,15 @@ class Learner:
         failures: list[StoreUnavailable] = []
         try:
             behind = self._round(failures)
+        except OlderFormat:
+            behind = False
+            with suppress(StoreUnavailable):
+                migrate(self._link)
         except StoreUnavailable as error:
             behind, failures = False, [error]
-        if failures and not self._waiting:
+        if failures and type(failures[0]) is not self._waiting_for:
             log.warning("The learner is waiting for Redis: %s", failures[0])
-        self._waiting = bool(failures)
+        self._waiting_for = type(failures[0]) if failures else None
         return behind
 
     def _round(self, failures: list[StoreUnavailable]) -> bool:
@@ -85,9 +93,12 @@ class Learner:
 
     def _attend(self, shard: Surface, room: Room, stewarding: bool) -> bool:
         behind = False
+        advance_clock(self._link, shard.keys)
         # Lanes come before their surface, which may retire them.
         for each in reversed(shard.family):
-            behind |= take_turn(Ledger(self._link, each, self.name), self._memory, room, self._archiving)
+            ledger = Ledger(self._link, each, self.name)
+            with setting_damage_aside(ledger):
+                behind |= take_turn(ledger, self._memory, room, self._archiving)
         if stewarding and shard.experiments:
             self._memory.skip_turns(shard.name, steward(Ledger(self._link, shard, self.name)))
         return behind

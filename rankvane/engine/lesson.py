@@ -19,5 +19,7 @@ class Lesson(NamedTuple):
     """The time of the last entry that an earlier step counted."""
     until_ms: int
     """With this lesson, all decisions before this time have been counted."""
+    skew_ms: int = 0
+    """The time of day less the shard's time, which all other times here are in."""
     orders: Sequence[Order] = ()
     stories: Sequence[StoredStory] = ()

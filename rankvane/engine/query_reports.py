@@ -21,6 +21,7 @@ from rankvane.policies.counters.posterior import Counts, attraction, estimate, e
 from rankvane.policies.counters.prior import Prior
 from rankvane.policies.counters.table import Table
 from rankvane.store.books import read_books
+from rankvane.store.clock import read_clock
 from rankvane.store.counters import read_queries, unpack_table
 from rankvane.store.deployment import load_deployment
 from rankvane.store.link import Link
@@ -82,10 +83,11 @@ def detail_query(link: Link, surface_name: str, query: str) -> QueryDetail:
         for place, at in enumerate(learned.tolist())
         if min(place, at) < _MOST_RESULTS
     ]
-    readings = read_readings(link, surface.shards[surface.shard_of(key)].name)
+    shard = surface.shards[surface.shard_of(key)]
+    readings, clock = read_readings(link, shard.name), read_clock(link, shard.keys)
     readings = readings[readings["key"] == key]
     signals = SignalSeries(
-        [moment(each) for each in readings["time_ms"].tolist()],
+        [moment(clock.to_wall(each)) for each in readings["time_ms"].tolist()],
         readings["searches"].tolist(),
         dict(zip(FEATURES, readings["features"].T.astype(float).round(2).tolist(), strict=True)),
     )

@@ -8,8 +8,7 @@ from rankvane.engine.settling import MAX_TRAINING_DECISIONS
 from rankvane.store.books import Books
 from rankvane.store.entries import Logged
 from rankvane.store.ledger import Ledger
-from rankvane.store.packing import plain_size
-from rankvane.store.records import REWARD, Entry, EntryId, Outcomes, unpack_entry
+from rankvane.store.records import REWARD, Entry, EntryId, Outcomes
 from rankvane.store.surface import Surface
 
 # These bound a turn, and with it the learner's memory and the time for which a commit occupies Redis.
@@ -21,16 +20,20 @@ _TURN_SETTLED_ENTRIES = 5000
 _GLM_BYTES_A_MS = 50
 
 
-def due_entries(ledger: Ledger, books: Books, surface: Surface) -> tuple[list[tuple[EntryId, Entry]], bool]:
-    entries, decisions, candidates, size = [], 0, 0, 0
+def due_entries(ledger: Ledger, books: Books, surface: Surface) -> tuple[list[tuple[EntryId, Entry]], EntryId, bool]:
+    """The entries to count, the place up to which they reach, and whether more are due."""
+    due, decisions, size, more = [], 0, 0, False
     for logged in ledger.entries(books.counted_to, books.now_ms - surface.count_delay_ms):
-        entry = unpack_entry(logged.packed)
-        entries.append((logged.id, entry))
-        decisions += logged.decisions
-        size, candidates = size + plain_size(logged.packed), candidates + len(entry.location) // 4
-        if decisions >= _TURN_DECISIONS or candidates >= _TURN_CANDIDATES or size >= _TURN_BYTES:
-            return entries, True
-    return entries, False
+        due.append(logged)
+        decisions, size = decisions + logged.decisions, size + logged.size
+        if more := decisions >= _TURN_DECISIONS or size >= _TURN_BYTES:
+            break
+    entries, candidates = [], 0
+    for entry_id, entry in ledger.read_entries(due):
+        entries.append((entry_id, entry))
+        if (candidates := candidates + len(entry.location) // 4) >= _TURN_CANDIDATES:
+            return entries, entry_id, True
+    return entries, due[-1].id if due else books.counted_to, more
 
 
 def read_lesson(
@@ -38,7 +41,7 @@ def read_lesson(
 ) -> Lesson:
     rewards = np.frombuffer(b"".join(packed_rewards), REWARD)
     earlier = [EntryId(*entry) for entry in set(rewards[["ms", "sequence"]].tolist()) if entry <= books.counted_to]
-    return Lesson(entries, rewards, ledger.read_weights(earlier), books.counted_to.ms, until_ms)
+    return Lesson(entries, rewards, ledger.read_weights(earlier), books.counted_to.ms, until_ms, books.clock.skew_ms)
 
 
 def glm_can_wait(books: Books, surface: Surface) -> bool:
@@ -62,26 +65,25 @@ def closed_entries(ledger: Ledger, books: Books, surface: Surface) -> tuple[list
     for logged in ledger.entries(books.settled_to, books.now_ms - window_ms(oldest)):
         if logged.id > books.counted_to or logged.id.ms + window_ms(logged) >= books.now_ms:
             break
-        closed.append(logged if surface.reads_on_settling else logged._replace(packed=b""))
-        size += (plain_size(logged.packed) + logged.attached * ("glm" in surface.sources)) * surface.reads_on_settling
+        closed.append(logged)
+        size += (logged.size + logged.attached * ("glm" in surface.sources)) * surface.reads_on_settling
         decisions += logged.decisions * bool(surface.experiments)
         if len(closed) == _TURN_SETTLED_ENTRIES or size >= _TURN_BYTES or decisions >= _TURN_DECISIONS:
             return closed, True
     return closed, False
 
 
-def read_outcomes(ledger: Ledger, closed: list[Logged], surface: Surface) -> list[tuple[Entry, Outcomes]]:
+def read_outcomes(ledger: Ledger, books: Books, closed: list[Logged], surface: Surface) -> list[tuple[Entry, Outcomes]]:
     if not surface.reads_on_settling:
         return []
-    pairs = list(zip(closed, ledger.read_outcomes([logged.id for logged in closed]), strict=True))
+    pairs = list(zip(closed, ledger.read_outcomes([logged.id for logged in closed], books.clock), strict=True))
     # A ranker learns only from searches that had a click, and only from so many. So one that is behind catches up.
     clicked = [(logged, len(outcomes.events)) for logged, outcomes in pairs if outcomes.events and surface.rankers]
     too_large = sum(logged.attached for logged, _ in clicked) // _TURN_BYTES + 1
     stride = max(sum(clicks for _, clicks in clicked) // MAX_CLICKED, too_large)
-    attachments = ledger.read_attachments(
-        closed if "glm" in surface.sources else [each for each, _ in clicked[::stride]]
-    )
-    return [(unpack_entry(logged.packed, attachments.get(logged.id)), outcomes) for logged, outcomes in pairs]
+    attached = {each.id for each in (closed if "glm" in surface.sources else [each for each, _ in clicked[::stride]])}
+    outcomes_of = {logged.id: outcomes for logged, outcomes in pairs}
+    return [(entry, outcomes_of[entry_id]) for entry_id, entry in ledger.read_entries(closed, attached)]
 
 
 def read_late_outcomes(ledger: Ledger, books: Books, lesson: Lesson) -> list[Outcomes]:
@@ -89,4 +91,4 @@ def read_late_outcomes(ledger: Ledger, books: Books, lesson: Lesson) -> list[Out
     if not ledger.surface.experiments:
         return []
     converted = set(lesson.rewards[lesson.rewards["slot"] > 0][["ms", "sequence"]].tolist())
-    return ledger.read_outcomes([EntryId(*entry) for entry in converted if entry <= books.settled_to])
+    return ledger.read_outcomes([EntryId(*entry) for entry in converted if entry <= books.settled_to], books.clock)

@@ -6,8 +6,7 @@ from itertools import accumulate
 
 from rankvane.policies.counters.fitting import fit_prior
 from rankvane.policies.counters.prior import Prior
-from rankvane.store.counters import unpack_table
-from rankvane.store.packing import plain_size
+from rankvane.store.counters import unpack_table, unpacked_size
 from rankvane.store.summary import Summary
 
 PRIOR_SAMPLE_QUERIES = 3000
@@ -31,5 +30,5 @@ def refit_prior(
         return None
     summary.fitted_evidence, summary.fitted_at_ms, summary.imported = evidence, now_ms, 0
     sample = sample_queries(PRIOR_SAMPLE_QUERIES)
-    fitting = bisect(list(accumulate(map(plain_size, sample))), _PRIOR_SAMPLE_BYTES)
+    fitting = bisect(list(accumulate(map(unpacked_size, sample))), _PRIOR_SAMPLE_BYTES)
     return fit_prior(unpack_table(sample[: fitting + 1]), prior)

@@ -11,6 +11,7 @@ from rankvane.engine.lift import measure_lift
 from rankvane.engine.weights import present_model
 from rankvane.policies.counters.positions import band_of
 from rankvane.policies.portfolio import Portfolio, Record
+from rankvane.store.archive.registry import read_archives, read_usages
 from rankvane.store.books import Books, read_books
 from rankvane.store.deployment import Deployment, load_deployment
 from rankvane.store.link import Link
@@ -82,6 +83,7 @@ def _together(backlogs: Collection[Backlog]) -> Backlog:
         learner=all(each.learner for each in backlogs),
         unarchived=sum(each.unarchived for each in backlogs),
         archive_error=next((each.archive_error for each in backlogs if each.archive_error), None),
+        damaged=sum(each.damaged for each in backlogs),
     )
 
 
@@ -90,6 +92,10 @@ def report_status(link: Link) -> Status:
         name: _together([each.backlog() for each in read_units(link, surface)[0]])
         for name, surface in load_deployment(link).surfaces.items()
     }
+    erase_error = next((each.error for each in read_archives(link).values() if each.error), None)
+    for backlog in backlogs.values():
+        backlog.archive_error = backlog.archive_error or erase_error
+    usages = read_usages(link)
     vitals = max(read_all_vitals(link).values(), key=lambda each: (each.fullness, each.used_bytes))
     total = _together(backlogs.values())
     return Status(
@@ -99,8 +105,11 @@ def report_status(link: Link) -> Status:
         learner=total.learner,
         unarchived=total.unarchived,
         archive_error=total.archive_error,
+        damaged=total.damaged,
         logging=vitals.logging,
         redis_used_bytes=vitals.used_bytes,
         redis_max_bytes=vitals.max_bytes,
+        archive_bytes=sum(each.size for each in usages),
+        archive_days_until_full=min((e.days_until_full for e in usages if e.days_until_full is not None), default=None),
         surfaces=backlogs,
     )

@@ -84,7 +84,8 @@ class Rewarder:
                 answers[index] = _NOT_SHOWN
             else:
                 slot = surface.slots.index(request.type)
-                rewards[index] = Reward(entry, place, document, slot, showing, request.value)
+                window_ms = min(tickets.window_ms, surface.click_window_ms) if tickets else 0
+                rewards[index] = Reward(entry, place, document, slot, showing, request.value, window_ms)
         outcomes = shard.accept(list(rewards.values()), surface.conversion_window_ms)
         kinds = []
         for index, outcome in zip(rewards, outcomes, strict=True):

@@ -105,7 +105,7 @@ class Selector:
             ]
             if learn:
                 records = log_records(decided, surface)
-                entry = shard.append(*records, surface.click_window_ms, self._catalog.give_up_ms(surface))
+                entry = shard.append(*records, self._catalog.give_up_ms(surface))
                 for answer, decision_id in zip(answers, keyring.decision_ids(entry, len(rows)), strict=True):
                     answer.decision_id = decision_id
                 self._on_logged(surface.owner, len(rows))

@@ -32,6 +32,8 @@ class Settled(NamedTuple):
 
     entry: Entry
     time_ms: int
+    """On its own shard's clock. `wall_ms` is the time of day, which all shards share."""
+    wall_ms: int
     decision: Decision
     place: int
     first_shown: int
@@ -60,7 +62,8 @@ class Settled(NamedTuple):
 
 def settled_decisions(closed: Sequence[tuple[Entry, Outcomes]]) -> list[Settled]:
     settled = []
-    for entry, (entry_id, events, stored_weights, *_) in closed:
+    for entry, outcomes in closed:
+        entry_id, events, stored_weights, *_ = outcomes
         weights = memoryview(stored_weights).cast("f") if stored_weights else [1.0] * len(entry.decisions)
         by_place: list[list[tuple[int, int]]] = [[] for _ in entry.decisions]
         for place, document, slot in events:
@@ -68,7 +71,17 @@ def settled_decisions(closed: Sequence[tuple[Entry, Outcomes]]) -> list[Settled]
         shown = candidates = 0
         for place, decision in enumerate(entry.decisions):
             settled.append(
-                Settled(entry, entry_id.ms, decision, place, shown, candidates, weights[place], by_place[place])
+                Settled(
+                    entry,
+                    entry_id.ms,
+                    outcomes.wall_ms,
+                    decision,
+                    place,
+                    shown,
+                    candidates,
+                    weights[place],
+                    by_place[place],
+                )
             )
             shown, candidates = shown + decision.shown_count, candidates + decision.size
     return settled

@@ -85,7 +85,12 @@ def _retire(ledger: Ledger, experiment: Experiment) -> bool:
     """Once no reward can come, delete all but the results. The first shard waits for the others."""
     link, surface = ledger.link, ledger.surface
     books = read_books(link, surface.name)
-    quiet_ms = (experiment.stopped_ms or 0) + surface.click_window_ms + surface.conversion_window_ms + _GRACE_MS
+    quiet_ms = (
+        books.clock.last_at(experiment.stopped_ms or 0)
+        + surface.click_window_ms
+        + surface.conversion_window_ms
+        + _GRACE_MS
+    )
     others = surface.shards[1:] if surface.is_first else []
     if (
         books.read_ms < quiet_ms
@@ -97,6 +102,8 @@ def _retire(ledger: Ledger, experiment: Experiment) -> bool:
     names = [surface.lane(experiment, arm).name for arm in range(len(experiment.lanes))]
     lanes = {name: read_books(link, name) for name in names}
     if any(each.open or each.lag or each.unarchived for each in (lane.backlog() for lane in lanes.values())):
+        return False
+    if any(Ledger(link, each).oldest_receipts() for each in surface.family if each.name in lanes):
         return False
     commit = Commit(ledger, books)
     commit.retire(experiment.number, lanes, keep_results=is_on_record(link, experiment))

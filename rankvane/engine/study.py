@@ -72,7 +72,7 @@ def study(
         if "glm" in surface.sources and (examples := training_examples(everything)):
             changes.glm = train(*shelf.read_glm(), examples, now_ms, shelf.read_evidence)
         if surface.rankers:
-            changes.rankers = coach(everything, lesson.orders, surface, summary, shelf, now_ms)
+            changes.rankers = coach(everything, lesson.orders, surface, summary, shelf, now_ms + lesson.skew_ms)
     gains = exp3_gains(settled, surface.reward_weights, prior)
     if lesson.entries or len(lesson.rewards) or len(gains):
         counted = count(lesson, gains, surface, prior, summary, repeats, events, phases.read_queries)

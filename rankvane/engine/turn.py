@@ -8,7 +8,7 @@ from copy import copy
 
 from rankvane.engine.busiest import busiest_queries
 from rankvane.engine.crediting import gather_credit, total_credit
-from rankvane.engine.forgetting import Room, Squeeze, forget
+from rankvane.engine.forgetting import Room, Squeeze, drop_receipts, forget
 from rankvane.engine.handing import hand_over, take
 from rankvane.engine.reading import (
     TURN_REWARDS,
@@ -40,8 +40,7 @@ def take_turn(ledger: Ledger, memory: Recollection, room: Room, archiving: bool 
     if ledger.keys.inherited and not books.turn:
         return _open_lane(ledger, books, commit)
 
-    entries, more_entries = due_entries(ledger, books, surface)
-    counted_to = entries[-1][0] if entries else books.counted_to
+    entries, counted_to, more_entries = due_entries(ledger, books, surface)
     # A reward waits for its own decision to be counted, so no click is ever ahead of its showing.
     rewards = ledger.pending_rewards(counted_to, TURN_REWARDS)
     more_rewards = len(rewards) == TURN_REWARDS
@@ -49,7 +48,7 @@ def take_turn(ledger: Ledger, memory: Recollection, room: Room, archiving: bool 
     idle_for_long = books.now_ms - books.read_ms > _HEARTBEAT_MS
 
     # Forgetting is written first, so a query that is both stale and searched again is kept.
-    if entries or idle_for_long or room.squeeze:
+    if tidying := bool(entries or idle_for_long or room.squeeze):
         forget(ledger, books, commit, room.squeeze or Squeeze())
     # Only what earlier turns counted settles, so its weights are in Redis by now.
     closed, more_closed = (
@@ -64,7 +63,7 @@ def take_turn(ledger: Ledger, memory: Recollection, room: Room, archiving: bool 
     if follows_news:
         with suppress(StoreUnavailable):  # They may be on another node.
             lesson = lesson._replace(stories=read_stories(ledger.link, detector.signals.newsroom.last_story))
-    outcomes = read_outcomes(ledger, closed, surface)
+    outcomes = read_outcomes(ledger, books, closed, surface)
     taken, before = take(ledger, books, summary), copy(summary)
     changes = study(
         lesson,
@@ -85,12 +84,15 @@ def take_turn(ledger: Ledger, memory: Recollection, room: Room, archiving: bool 
     credit = gather_credit(outcomes, read_late_outcomes(ledger, books, lesson), commit, surface)
     if surface.is_first:
         total_credit([credit, *(each.credit for each in taken.handovers)], ledger, commit, room.people_bytes)
-        commit.mark_taken(taken.cursors)
+        commit.mark_taken(taken)
     else:
         hand_over(commit, surface, (before, summary), outcomes, credit)
+    # Receipts go last, once every conversion that came in time has been credited.
+    if tidying and (room.squeeze or not behind):
+        drop_receipts(ledger, books, commit, room.squeeze or Squeeze())
     if lesson.orders:
         commit.mark_obeyed(len(lesson.orders))
-    if entries or rewards:
+    if counted_to != books.counted_to or rewards:
         commit.mark_counted(counted_to, rewards)
     if closed:
         # What an earlier learner held back must leave first, or trimming would take it along.

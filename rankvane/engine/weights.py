@@ -90,8 +90,8 @@ def sample_features(link: Link, surface: Surface) -> FeatureSample:
     pages: list[PageSample] = []
     numbers, readers = 0, [LogReader(link, each.name) for each in surface.shards]
     for reader, logged in ((each, logged) for each in readers for logged in each.open_entries(_SAMPLE_ENTRIES)):
-        attachment = reader.read_attachments([logged]).get(logged.id)
-        for names, values in _tables(unpack_entry(logged.packed, attachment)) if attachment else ():
+        [(_, packed, attachment)] = reader.read_packed([logged], [logged.id])
+        for names, values in _tables(unpack_entry(packed, attachment)) if packed and attachment else ():
             if names and values.shape[1] > 1:
                 pages.append(PageSample(names, values[0].astype(np.float32).tobytes()))
                 numbers += values.size

@@ -13,7 +13,7 @@ from rankvane.event_detector.rise import WARM_UP_BUCKETS
 from rankvane.event_detector.sessions import Search, Sessions
 from rankvane.event_detector.shares import SEARCHES, score_shares
 from rankvane.event_detector.volume import score_volume
-from rankvane.event_detector.watchlist import Watchlist
+from rankvane.event_detector.watchlist import Admission, Watchlist
 
 READING = np.dtype([("time_ms", "<i8"), ("key", "<u8"), ("searches", "<u4"), ("features", "<f2", len(FEATURES))])
 # Readings are kept of the busiest queries, and of as many more with the strongest signals.
@@ -47,6 +47,9 @@ class Signals:
         self.history = history
         self.newsroom = Newsroom(history.news)
         self._sessions = Sessions()
+        self.skew_ms = 0
+        """What to add to a bucket's time to get the time of day."""
+        self.may_watch: Admission = lambda keys: [True] * len(keys)
         self.alarms: dict[int, Alarm] = {}
         """By query key: those that were sounding in a bucket that closed since the caller last emptied this."""
         self.readings: list[Records] = []
@@ -70,9 +73,11 @@ class Signals:
         volume: Floats = np.zeros(len(watchlist.rows))
         reformulation = geography = searches = volume
         if watchlist.group_counts.any():
-            counts, tide = watchlist.close_bucket()
+            counts, tide = watchlist.close_bucket(self.may_watch)
             rows, elapsed, history.scored = watchlist.rows, bucket - history.scored, bucket
-            volume = score_volume(rows["volume"], counts[:, SEARCHES], tide, bucket * history.bucket_ms, elapsed)
+            volume = score_volume(
+                rows["volume"], counts[:, SEARCHES], tide, bucket * history.bucket_ms + self.skew_ms, elapsed
+            )
             searches = counts[:, SEARCHES]
             warm = rows["volume"]["age"] > WARM_UP_BUCKETS
             reformulation, geography = (each * warm for each in score_shares(rows["shares"], counts, elapsed))

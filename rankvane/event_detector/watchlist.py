@@ -1,6 +1,7 @@
 """The history of a surface's queries: in detail for the busiest, and in sketches for the long tail."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import compress
 
 import msgspec
 import numpy as np
@@ -36,6 +37,10 @@ _SOLID_GROUPS, _SOLID_LEVEL = 5, 2
 _TIDE_BUCKETS = 30
 
 
+# Says of each query's key whether its text may be stored.
+Admission = Callable[[list[int]], Sequence[bool]]
+
+
 class Watchlist(msgspec.Struct):
     rows: Records = msgspec.field(default_factory=lambda: np.zeros(0, WATCHED))
     queries: list[str] = []
@@ -69,8 +74,10 @@ class Watchlist(msgspec.Struct):
         if len(self.rising) < _MOST_RISING:
             self.rising.update(searches[at][:2] for at in others[heavy].tolist())
 
-    def close_bucket(self) -> tuple[Floats, Floats]:
+    def close_bucket(self, may_watch: Admission) -> tuple[Floats, Floats]:
         """Each row's counts, and how far the rest of the traffic is up."""
+        if self.rising:
+            self.rising = dict(compress(self.rising.items(), may_watch(list(self.rising))))
         self._admit()
         counts, tide = self.rows["counts"].astype(float), self._tide()
         self.rows["counts"], self.rows["mass"] = 0, self.rows["mass"] * _KEPT + counts[:, SEARCHES]
@@ -79,6 +86,9 @@ class Watchlist(msgspec.Struct):
         self.group_levels += (self.group_counts - self.group_levels) / min(self.age, _TIDE_BUCKETS)
         self.present.cells[:] = self.group_counts[:] = 0
         return counts, tide
+
+    def keep(self, rows: Sequence[bool]) -> None:
+        self.rows, self.queries = self.rows[np.array(rows, bool)], list(compress(self.queries, rows))
 
     def _admit(self) -> None:
         if not self.rising:

@@ -1,18 +1,17 @@
 """The folder that one `rankvane serve` owns."""
 
 import logging
-import os
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
 
 import platformdirs
 from filelock import FileLock, Timeout
 
 from rankvane.errors import CommandError
+from rankvane.private_files import read_if_present, write_privately
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +21,7 @@ class DataFolder:
         self.path = (path or platformdirs.user_data_path("rankvane")).expanduser().absolute()
         self.token_file = self.path / "operator-token"
         self.api_key_file = self.path / "api-key"
+        self.secrets_file = self.path / "secrets"
         self.address_file = self.path / "address"
         self.processes_file = self.path / "processes.json"
         self.archive = self.path / "archive"
@@ -61,32 +61,3 @@ def secret_in(file: Path) -> str:
             log.warning("%s was empty or damaged, and now holds a new secret", file)
         write_privately(file, secrets.token_urlsafe(32) + "\n")
     return read_if_present(file)
-
-
-def read_if_present(file: Path) -> str:
-    """A file in which a power cut left zeros counts as absent."""
-    text = file.read_text(errors="replace") if file.exists() else ""
-    return "" if "\0" in text else text.strip()
-
-
-def write_privately(file: Path, text: str) -> None:
-    with private_file(file) as stream:
-        stream.write(text.encode())
-
-
-@contextmanager
-def private_file(file: Path) -> Iterator[BinaryIO]:
-    """The file is written whole or not at all, even in a power cut, and only its owner may read it."""
-    draft = file.with_suffix(".draft")
-    try:
-        with open(draft, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as stream:
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-        draft.replace(file)
-    finally:
-        draft.unlink(missing_ok=True)
-    folder = os.open(file.parent, os.O_RDONLY)
-    with suppress(OSError):  # Some file systems cannot sync a folder.
-        os.fsync(folder)
-    os.close(folder)

@@ -7,7 +7,7 @@ from flask import Blueprint, Response, request
 
 from rankvane.contract.decoding import decode
 from rankvane.contract.history import ForgetRequest, ImportRequest
-from rankvane.engine.history import forget_person, import_searches, report_forgetting
+from rankvane.engine.history import abandon_archive, forget_person, import_searches, report_forgetting
 from rankvane.server.responses import json_response
 from rankvane.store.link import Link
 
@@ -26,6 +26,12 @@ def add_history_routes(api: Blueprint, connect: Callable[[], Link]) -> None:
     def get_forgetting(name: str) -> Response:
         with connect() as link:
             return json_response(report_forgetting(link, name))
+
+    @api.delete("/archives/<name>")
+    def delete_archive(name: str) -> Response:
+        with connect() as link:
+            abandon_archive(link, name)
+        return json_response({"status": "deleted"})
 
     @api.post("/imports")
     def post_import() -> Response:

@@ -176,7 +176,11 @@ def openapi_document() -> Json:
         "/api/weights/rollback": {"post": weights_order("Go back to a version", requestBody=body(Rollback))},
         "/api/features": {"get": operator("Sample logged features", FeatureSample, [404], parameters=on_surface)},
         "/api/forget": {"post": operator("Erase a person", ForgetReport, [400], 202, requestBody=body(ForgetRequest))},
-        "/api/forget/{name}": {"parameters": named, "get": operator("Read how far that has come", ForgetReport, [400])},
+        "/api/forget/{name}": {"parameters": named, "get": operator("Read how far that has come", ForgetReport, [404])},
+        "/api/archives/{name}": {
+            "parameters": named,
+            "delete": operator("Stop waiting for an archive that is gone", dict[str, str], [404]),
+        },
         "/api/imports": {
             "post": operator("Count past searches", ImportAnswer, [400, 404], 202, requestBody=body(ImportRequest))
         },

@@ -8,7 +8,8 @@ import subprocess
 from datetime import UTC, datetime
 from pathlib import Path
 
-from rankvane.server.data_folder import DataFolder, private_file, read_if_present
+from rankvane.private_files import private_file, read_if_present
+from rankvane.server.data_folder import DataFolder
 from rankvane.store.private_redis import ENVIRONMENT, find_redis
 
 log = logging.getLogger(__name__)

@@ -13,8 +13,9 @@ import httpx
 import msgspec
 
 from rankvane.errors import CommandError
+from rankvane.private_files import write_privately
 from rankvane.server.config import ENVIRONMENT_VARIABLE, WorkerConfig
-from rankvane.server.data_folder import DataFolder, secret_in, write_privately
+from rankvane.server.data_folder import DataFolder, secret_in
 from rankvane.server.listener import ORPHAN_WAIT_S, listen, url_of
 from rankvane.server.power_cut import cut_damaged_tail
 from rankvane.server.supervisor import Child, Supervisor
@@ -43,6 +44,7 @@ class ServeOptions:
     learner: bool
     archive: str
     archive_days: float
+    archive_gb: float | None
     operator_token: str | None
     api_key: str | None
     guests: Sequence[Child] = ()
@@ -90,7 +92,9 @@ def _start(
     if options.learner:
         environment = {
             "RANKVANE_REDIS": redis_url,
+            "RANKVANE_DATA_DIR": str(folder.path),
             "RANKVANE_ARCHIVE": options.archive,
+            "RANKVANE_ARCHIVE_GB": str(options.archive_gb or ""),
             "RANKVANE_ARCHIVE_DAYS": str(options.archive_days),
             **_ONE_THREAD,
         }

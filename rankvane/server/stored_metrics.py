@@ -1,5 +1,6 @@
 """Metrics that are read from Redis at each scrape, so the learner's lag is right even when the learner is dead."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 from typing import get_args
@@ -47,7 +48,11 @@ def _health(link: Link) -> Iterator[Metric]:
     status = report_status(link)
     yield GaugeMetricFamily("rankvane_redis_used_bytes", "Redis's memory in use", status.redis_used_bytes)
     yield GaugeMetricFamily("rankvane_redis_max_bytes", "Redis's maxmemory, or 0", status.redis_max_bytes)
+    yield GaugeMetricFamily("rankvane_archive_bytes", "The size of the archive", status.archive_bytes)
+    days = math.inf if status.archive_days_until_full is None else status.archive_days_until_full
+    yield GaugeMetricFamily("rankvane_archive_days_until_full", "Until it fills its disk, at its present pace", days)
     for name, text, field in (
+        ("damaged_records", "Records that were ever set aside because they could not be decoded", "damaged"),
         ("learner_up", "Whether a learner holds the lease", "learner"),
         ("learner_lag_seconds", "How far the learner is behind the log", "lag_s"),
         ("learner_lag_records", "Records that the learner has not read", "lag"),

@@ -14,7 +14,8 @@ from dataclasses import dataclass, field
 
 import psutil
 
-from rankvane.server.data_folder import DataFolder, read_if_present, write_privately
+from rankvane.private_files import read_if_present, write_privately
+from rankvane.server.data_folder import DataFolder
 
 log = logging.getLogger(__name__)
 

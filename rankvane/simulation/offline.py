@@ -171,7 +171,7 @@ class Offline:
     def _study(self, due: list[_Logged], closed: list[_Logged], now_ms: int) -> None:
         rewards = np.frombuffer(b"".join([each.rewards for each in due]), REWARD)
         entries, until_ms = [(each.id, each.entry) for each in due], now_ms - self.surface.count_delay_ms
-        lesson = Lesson(entries, rewards, {}, self._counted_ms, until_ms, self._orders, self._stories)
+        lesson = Lesson(entries, rewards, {}, self._counted_ms, until_ms, 0, self._orders, self._stories)
         self._counted_ms, self._orders, self._stories = due[-1].id.ms if due else self._counted_ms, [], []
         outcomes = [
             (each.entry, Outcomes(each.id, each.events, self._weights.pop(each.id, b""), _showings(each)))

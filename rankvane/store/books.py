@@ -6,14 +6,15 @@ import msgspec
 
 from rankvane.contract.operator import Backlog
 from rankvane.policies.counters.prior import Prior
+from rankvane.store.clock import Clock, clock_command
 from rankvane.store.keys import ShardKeys
-from rankvane.store.link import Link, milliseconds
+from rankvane.store.link import Link
 from rankvane.store.log import decode_allocation, decode_prior
 from rankvane.store.records import EntryId
 from rankvane.store.summary import Allocation, Summary
 
 START = EntryId(0, 0)
-MOVE_ERROR, ERASE_ERROR = "archive_error", "erase_error"
+MOVE_ERROR = "archive_error"
 TAKEN_TO = "taken_to:"
 TRAFFIC = "decisions", "clicks", "conversions"
 
@@ -28,12 +29,11 @@ class ArchiveState(NamedTuple):
     """The end of the next file, fixed before it is written. So is `claimed_late`."""
     claimed_late: int
     archived_late: int
-    erased_to: EntryId
     error: str | None
 
 
 class Books(NamedTuple):
-    now_ms: int
+    clock: Clock
     holder: str
     """The learner that has the lease, if any."""
     queries: int
@@ -67,7 +67,16 @@ class Books(NamedTuple):
     stored_summary: bytes | None
     allocation: Allocation | None
     timeline_turn: int
+    damaged: int
+    """How many records have been set aside because they could not be decoded."""
+    erased_to: EntryId
+    """The last erasure that has been carried out in the log. The outbox then ended at `erased_outbox`."""
+    erased_outbox: EntryId
     archive: ArchiveState
+
+    @property
+    def now_ms(self) -> int:
+        return self.clock.now_ms
 
     @property
     def logged(self) -> int:
@@ -83,13 +92,14 @@ class Books(NamedTuple):
         lag = self.logged - self.read + self.orders + self.handovers
         lag_s = max(self.now_ms - self.read_ms, 0) / 1000 if lag else 0.0
         unarchived = self.archive.held + self.archive.late
-        return Backlog(lag, lag_s, self.decisions - self.settled, bool(self.holder), unarchived, self.archive.error)
+        unsettled = max(self.decisions - self.settled, 0)
+        return Backlog(lag, lag_s, unsettled, bool(self.holder), unarchived, self.archive.error, self.damaged)
 
 
 def read_books(link: Link, surface: str) -> Books:
     keys = ShardKeys(surface)
-    time, holder, queries, busiest, orders, handovers, late, flat = link.call(
-        ("TIME",),
+    clock, holder, queries, busiest, orders, handovers, late, flat = link.call(
+        clock_command(keys),
         ("GET", keys.lease),
         ("HLEN", keys.queries),
         ("ZCARD", keys.busiest),
@@ -107,7 +117,7 @@ def read_books(link: Link, surface: str) -> Books:
         return EntryId.parse(fields[name]) if name in fields else START
 
     return Books(
-        now_ms=milliseconds(time),
+        clock=Clock.parse(clock),
         holder=(holder or b"").decode(),
         queries=queries,
         busiest=busiest,
@@ -131,6 +141,9 @@ def read_books(link: Link, surface: str) -> Books:
         stored_summary=fields.get("summary"),
         allocation=decode_allocation(fields.get("allocation")),
         timeline_turn=number("timeline_turn"),
+        damaged=number("damaged"),
+        erased_to=cursor("erased_to"),
+        erased_outbox=cursor("erased_outbox"),
         archive=ArchiveState(
             turn=number("archive_turn"),
             held=number("held"),
@@ -139,7 +152,6 @@ def read_books(link: Link, surface: str) -> Books:
             claimed_to=cursor("claimed_to") if "claimed_to" in fields else None,
             claimed_late=number("claimed_late"),
             archived_late=number("archived_late"),
-            erased_to=cursor("erased_to"),
-            error=(fields.get(MOVE_ERROR) or fields.get(ERASE_ERROR, b"")).decode() or None,
+            error=fields.get(MOVE_ERROR, b"").decode() or None,
         ),
     )

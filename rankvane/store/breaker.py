@@ -3,12 +3,14 @@
 import logging
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from rankvane.store.link import Link
-from rankvane.store.node import Command, Node, Place, StoreRefusing, StoreUnavailable
+from rankvane.store.node import Command, Node, Place, StoreDenied, StoreRefusing, StoreUnavailable
 from rankvane.store.topology import RECHECK_S, Layout
+from rankvane.store.vitals import StoreUnfit, check_server
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +31,7 @@ class ProbedLink(Link):
 
     def __init__(self, url: str, timeout_s: float) -> None:
         super().__init__(url, timeout_s)
-        self.patience_s = timeout_s
+        self.patience_s, self._refusal = timeout_s, ""
         self._failed, self._connected = threading.Event(), threading.Event()
         threading.Thread(target=self._probe, name="redis-probe", daemon=True).start()
         self._connected.wait(_FIRST_CONNECTION_S)
@@ -72,13 +74,26 @@ class ProbedLink(Link):
         for place in working - places:
             self._nodes.pop(place, None)
         for place in places - working:
-            with suppress(StoreUnavailable):
+            with self._noting_why():
                 node = Node(self._topology.address.options, place, self._timeout_s)
+                check_server(node.exchange([("INFO", "server")], PATIENCE_S)[0])
                 node.exchange([_PROBE], PATIENCE_S)
                 self._nodes[place] = node
                 if self._connected.is_set():
                     log.info("Redis is back")
         return all(place in self._nodes for place in places)
+
+    @contextmanager
+    def _noting_why(self) -> Iterator[None]:
+        """A Redis that is unfit or refuses the credentials does not mend itself, so the log says why, once."""
+        try:
+            yield
+        except (StoreUnfit, StoreDenied) as error:
+            if self._refusal != str(error):
+                log.error("Redis cannot be used: %s", error)
+            self._refusal = str(error)
+        except StoreUnavailable:
+            pass
 
 
 class BreakerLink(ProbedLink):

@@ -16,7 +16,7 @@ from rankvane.store.events import pack_history
 from rankvane.store.keys import ShardKeys
 from rankvane.store.ledger import Ledger
 from rankvane.store.node import Argument
-from rankvane.store.outbox import Handover
+from rankvane.store.outbox import Handover, Taken
 from rankvane.store.packing import codec, pack_arrays
 from rankvane.store.rankers import PARTS
 from rankvane.store.records import CREDITED_FIELD, WEIGHTS_FIELD, Credited, EntryId, Receipts, encode
@@ -24,7 +24,7 @@ from rankvane.store.results import Results
 from rankvane.store.spotlight import KEPT_BUSIEST, KEPT_READINGS
 from rankvane.store.summary import Summary
 from rankvane.store.surface import Surface
-from rankvane.store.writes import LATE_MARGIN_MS, Writes
+from rankvane.store.writes import Writes
 
 
 class Commit(Writes):
@@ -116,11 +116,8 @@ class Commit(Writes):
         pairs = zip(people.tolist(), rows.view(f"V{8 * rows.shape[1]}").ravel().tolist(), strict=True)
         self._write_each(("HSET", f"{self._keys.people}{experiment}"), list(chain.from_iterable(pairs)))
 
-    def keep_credited(self, entry: EntryId, credited: Credited, conversion_window_ms: int) -> None:
+    def keep_credited(self, entry: EntryId, credited: Credited) -> None:
         self._write("HSET", f"{self._keys.rewards}{entry}", CREDITED_FIELD, encode(credited))
-        if entry <= self._books.archive.released_to:
-            # The hash may have expired since it was read.
-            self._write("PEXPIREAT", f"{self._keys.rewards}{entry}", entry.ms + conversion_window_ms + LATE_MARGIN_MS)
 
     def copy_models(self, origin: Surface, surface: Surface) -> None:
         """What spans all queries, between a surface and one of its lanes."""
@@ -147,8 +144,10 @@ class Commit(Writes):
     def hand_over(self, handover: Handover) -> None:
         self._write("XADD", self._keys.outbox, "*", "after_ms", self._books.settled_to.ms, "handover", encode(handover))
 
-    def mark_taken(self, cursors: Mapping[int, EntryId]) -> None:
-        for shard, cursor in cursors.items():
+    def mark_taken(self, taken: Taken) -> None:
+        if taken.damaged:
+            self._write("HINCRBY", self._keys.books, "damaged", taken.damaged)
+        for shard, cursor in taken.cursors.items():
             self._write("HSET", self._keys.books, f"{TAKEN_TO}{shard}", str(cursor))
 
     def mark_adopted(self, lane: ShardKeys, cursor: int) -> None:
@@ -172,6 +171,7 @@ class Commit(Writes):
                 keys.readings,
                 keys.orders,
                 keys.outbox,
+                keys.damaged,
             )
             self._write("UNLINK", keys.log, keys.books, keys.receipts, f"{keys.people}{experiment}", *state)
             for name in TRAFFIC:
@@ -186,7 +186,6 @@ class Commit(Writes):
     def settle(self, entries: Sequence[Logged], conversion_window_ms: int, hold: bool) -> None:
         """With `hold` they stay in Redis until the archive has them."""
         keys, decisions = self._keys, sum(entry.decisions for entry in entries)
-        # Expired tickets would go in time, but a full Redis needs the room now.
         self._write_each(("DEL",), [f"{keys.tickets}{entry.id}" for entry in entries])
         self._write("HSET", keys.books, "settled_to", str(entries[-1].id))
         self._write("HINCRBY", keys.books, "settled", decisions)

@@ -1,22 +1,25 @@
 """The stored form of a query's counters: its QUERY record, its DOCUMENT records, then the documents' ids.
 
 The DOCUMENT records are stored byte by byte: every first byte, then every second one. Like bytes then lie
-together, and compress a sixth smaller.
+together, and compress a sixth smaller. One byte with the layout's number goes before the compressed whole.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from rankvane.policies.counters.table import DOCUMENT, QUERY, Table
+from rankvane.policies.counters.table import DOCUMENT, QUERY, Table, is_common
 from rankvane.store.keys import ShardKeys
 from rankvane.store.link import Link, read_fields
-from rankvane.store.packing import codec
+from rankvane.store.packing import codec, plain_size
 from rankvane.store.records import encode, unpack_ids
 
 PAGE_QUERIES = 500
 _COUNT_AT = slice(8, 10)
-_UNKNOWN_QUERY = np.array([(0, 0, 0, 0, 1, *[0] * 7)], QUERY).tobytes()
+_UNKNOWN_QUERY = np.array([(0, 0, 0, 0, 1, *[0] * 8)], QUERY).tobytes()
+_LAYOUT = b"\3"
+# Formats 1 and 2 have no such byte, and their QUERY record ends here.
+_EARLIER_QUERY_BYTES = 72
 _NO_NAMES = encode([])
 
 Parts = tuple[bytes, bytes, bytes]
@@ -37,11 +40,24 @@ def searches_of(packed: bytes | None) -> float:
     return float(np.frombuffer(split_query(packed)[0], QUERY)["searches"][0])
 
 
+def are_common(stored: Sequence[bytes | None]) -> list[bool]:
+    common: list[bool] = is_common(np.frombuffer(b"".join([split_query(each)[0] for each in stored]), QUERY)).tolist()
+    return common
+
+
+def unpacked_size(packed: bytes) -> int:
+    return plain_size(packed.removeprefix(_LAYOUT))
+
+
 def split_query(packed: bytes | None) -> Parts:
     """The three parts, still as bytes. None gives those of a query that was never seen."""
     if packed is None:
         return _UNKNOWN_QUERY, b"", _NO_NAMES
-    plain = codec.decompress(packed)
+    if packed[:1] == _LAYOUT:
+        plain = codec.decompress(packed[1:])
+    else:
+        plain = codec.decompress(packed)
+        plain = plain[:_EARLIER_QUERY_BYTES].ljust(QUERY.itemsize, b"\0") + plain[_EARLIER_QUERY_BYTES:]
     count = int.from_bytes(plain[_COUNT_AT], "little")
     documents = np.ndarray((count, DOCUMENT.itemsize), np.uint8, plain, QUERY.itemsize, (1, count)).tobytes()
     return plain[: QUERY.itemsize], documents, plain[QUERY.itemsize + len(documents) :]
@@ -64,6 +80,6 @@ def pack_table(table: Table) -> list[bytes]:
     for index, end in enumerate(table.queries["documents"].cumsum().tolist()):
         query = queries[index * query_size : (index + 1) * query_size]
         rows = documents[start:end].tobytes("F")
-        packed.append(compress(query + rows + encode(table.names[start:end])))
+        packed.append(_LAYOUT + compress(query + rows + encode(table.names[start:end])))
         start = end
     return packed

@@ -16,11 +16,11 @@ from rankvane.store.link import Link, script
 from rankvane.store.node import StoreUnavailable
 from rankvane.store.surface import Surface
 
-# Format 2 adds surfaces of several shards. Until there is one, the state stays in format 1.
-FIRST_FORMAT, FORMAT = 1, 2
+FORMAT = 3
 MAX_SURFACES = 500
 _KEYS = keys.DEPLOYMENT, keys.SURFACES
 _SURFACE = msgspec.json.Decoder(Surface)
+_proposed = [secrets.token_bytes(32)]
 
 
 class Deployment(NamedTuple):
@@ -40,16 +40,39 @@ class NewerFormat(StoreUnavailable):
     """A later release has written to this Redis."""
 
 
+class OlderFormat(StoreUnavailable):
+    """The state is an earlier release's, and has yet to be migrated."""
+
+
+def propose_secret(secret: bytes) -> None:
+    """Name the secret that this process gives an empty Redis, so that people keep their hashes if it is lost."""
+    _proposed[:] = [secret]
+
+
 def load_deployment(link: Link) -> Deployment:
-    default = msgspec.json.encode(Surface.create(DEFAULT_SURFACE, default_settings()))
-    fresh = FIRST_FORMAT, secrets.token_bytes(32), secrets.token_hex(8), DEFAULT_SURFACE, default
-    (stored_format, secret, revision), records = link.one(*script("deployment", _KEYS, *fresh))
-    if int(stored_format) > FORMAT:
+    """Read it, creating it on an empty Redis. Reading needs no write, so it works while Redis's disk is full."""
+    stored_format, migrating, deployment = read_stored_deployment(link)
+    if stored_format > FORMAT:
         raise NewerFormat(
-            f"Redis holds state in format {int(stored_format)} and this Rankvane reads up to {FORMAT}. Upgrade it."
+            f"Redis holds state in format {stored_format} and this Rankvane reads up to {FORMAT}. Upgrade it."
         )
-    surfaces = sorted(map(_SURFACE.decode, records), key=lambda surface: surface.name)
-    return Deployment(secret, revision, {surface.name: surface for surface in surfaces})
+    if stored_format < FORMAT or migrating:
+        raise OlderFormat(f"its state is waiting for a learner to migrate it to format {FORMAT}")
+    propose_secret(deployment.secret)
+    return deployment
+
+
+def read_stored_deployment(link: Link) -> tuple[int, bool, Deployment]:
+    """Its format, whether a migration is under way, and the deployment, which is empty in a later format."""
+    # The revision is read first, so surfaces that change meanwhile are taken for stale, never for current.
+    head = "HMGET", keys.DEPLOYMENT, "format", "migrating", "secret", "revision"
+    (stored_format, migrating, secret, revision), records = link.call(head, ("HVALS", keys.SURFACES))
+    if not (stored_format and secret and revision and records):
+        default = msgspec.json.encode(Surface.create(DEFAULT_SURFACE, default_settings()))
+        link.one(*script("deployment", _KEYS, FORMAT, _proposed[0], secrets.token_hex(8), DEFAULT_SURFACE, default))
+        return read_stored_deployment(link)
+    surfaces = sorted(map(_SURFACE.decode, records if int(stored_format) <= FORMAT else ()), key=lambda each: each.name)
+    return int(stored_format), bool(migrating), Deployment(secret, revision, {each.name: each for each in surfaces})
 
 
 def put_surface(link: Link, name: str, settings: Settings) -> Surface:
@@ -82,12 +105,7 @@ def change_surface(link: Link, name: str, change: Callable[[Surface], Surface]) 
 def store_surface(link: Link, revision: bytes, surface: Surface, experiment: Experiment | None = None) -> bool:
     """False, with nothing written, if the deployment is no longer at that revision."""
     records = [part for each in (surface, experiment) if each for part in (each.name, msgspec.json.encode(each))]
-    versions = (
-        revision,
-        secrets.token_hex(8),
-        FORMAT if surface.settings.shards or surface.shard_count > 1 else FIRST_FORMAT,
-    )
-    return bool(link.one(*script("surface", (*_KEYS, keys.EXPERIMENTS), *versions, *records)))
+    return bool(link.one(*script("surface", (*_KEYS, keys.EXPERIMENTS), revision, secrets.token_hex(8), *records)))
 
 
 class DeploymentView:
@@ -102,7 +120,7 @@ class DeploymentView:
             if not self._known or self._link.one("HGET", keys.DEPLOYMENT, "revision") != self._known.revision:
                 self._known = load_deployment(self._link)
         except StoreUnavailable as error:
-            if isinstance(error, NewerFormat):
+            if isinstance(error, NewerFormat | OlderFormat):
                 self._known = None
             if not self._known:
                 raise

@@ -1,67 +1,103 @@
 """Read a shard's log."""
 
-from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
+from rankvane.store.clock import Clock
 from rankvane.store.keys import ShardKeys
 from rankvane.store.link import Link
-from rankvane.store.records import CREDITED_FIELD, REWARD_IDENTITY, WEIGHTS_FIELD, EntryId, Outcomes
+from rankvane.store.records import (
+    CREDITED_FIELD,
+    REWARD_IDENTITY,
+    WEIGHTS_FIELD,
+    Entry,
+    EntryId,
+    Outcomes,
+    unpack_entry,
+)
 
 # Replies stay near this size, so that Redis is never kept from the workers for long.
 PAGE_BYTES = 1 << 19
 _PAGE_ENTRIES = 1000
+# In place of an entry that could not be decoded.
+SET_ASIDE = b""
 
 
 class Logged(NamedTuple):
     id: EntryId
     decisions: int
     window_ms: int
-    packed: bytes
+    size: int
+    """The bytes of the entry once it is unpacked. `attached` has those of its attachment."""
     attached: int
-    """The bytes of its attachment."""
+
+
+# An entry's place, its bytes and those of its attachment.
+Packed = tuple[Logged, bytes | None, bytes | None]
+
+
+def pages_of(entries: Iterable[Logged], size_of: Callable[[Logged], int]) -> Iterator[list[Logged]]:
+    page, size = list[Logged](), 0
+    for each in entries:
+        page.append(each)
+        size += size_of(each)
+        if size >= PAGE_BYTES or len(page) == _PAGE_ENTRIES:
+            yield page
+            page, size = [], 0
+    if page:
+        yield page
 
 
 class LogReader:
     def __init__(self, link: Link, surface: str) -> None:
-        self.link = link
+        self.link, self.name = link, surface
         self.keys = ShardKeys(surface)
 
     def entries(self, after: EntryId, until: EntryId | int | str) -> Iterator[Logged]:
-        """Read lazily, in growing pages. `until` is an entry or a time, and is included."""
+        """List them lazily, in growing pages. `until` is an entry or a time, and is included."""
         count = 1
         while True:
             page = self.link.one("XRANGE", self.keys.log, f"({after}", str(until), "COUNT", count)
-            largest = 1
             for entry_id, flat in page:
-                fields = dict(zip(flat[::2], flat[1::2], strict=True))
-                after, largest = EntryId.parse(entry_id), max(largest, len(fields[b"entry"]))
-                decisions, window_ms, attached = (
-                    int(fields.get(name, 0)) for name in (b"count", b"window", b"attached")
-                )
-                yield Logged(after, decisions, window_ms, fields[b"entry"], attached)
+                fields, after = dict(zip(flat[::2], flat[1::2], strict=True)), EntryId.parse(entry_id)
+                numbers = (fields.get(name, b"") for name in (b"count", b"window", b"size", b"attached"))
+                yield Logged(after, *(int(each) if each.isdigit() else 0 for each in numbers))
             if len(page) < count:
                 return
-            count = max(min(16 * count, _PAGE_ENTRIES, PAGE_BYTES // largest), 1)
+            count = min(16 * count, _PAGE_ENTRIES)
 
     def open_entries(self, most: int) -> Iterator[Logged]:
         return islice(self.entries(EntryId(0, 0), "+"), most)
 
-    def read_attachments(self, entries: Sequence[Logged]) -> dict[EntryId, bytes | None]:
-        attached = [each for each in entries if each.attached]
-        page = max(PAGE_BYTES // max((each.attached for each in attached), default=1), 1)
-        pages = [[each.id for each in attached[at : at + page]] for at in range(0, len(attached), page)]
-        stored = (self.link.one("MGET", *[f"{self.keys.attachment}{each}" for each in ids]) for ids in pages)
-        return dict(zip(chain.from_iterable(pages), chain.from_iterable(stored), strict=True))
+    def read_packed(self, entries: Iterable[Logged], attached: Container[EntryId] = ()) -> Iterator[Packed]:
+        """The stored bytes of each entry, with the attachments of those in `attached`."""
+        for page in pages_of(entries, lambda each: each.size + each.attached * (each.id in attached)):
+            wanted = [each.id for each in page if each.attached and each.id in attached]
+            names = [f"{self.keys.entry}{each.id}" for each in page]
+            stored = self.link.one("MGET", *names, *[f"{self.keys.attachment}{each}" for each in wanted])
+            attachments = dict(zip(wanted, stored[len(page) :], strict=True))
+            for logged, packed in zip(page, stored, strict=False):
+                yield logged, packed, attachments.get(logged.id)
 
-    def read_outcomes(self, entries: Sequence[EntryId]) -> list[Outcomes]:
+    def read_entries(
+        self, entries: Iterable[Logged], attached: Container[EntryId] = ()
+    ) -> Iterator[tuple[EntryId, Entry]]:
+        """Decode them. Those that have been set aside are left out."""
+        for logged, packed, attachment in self.read_packed(entries, attached):
+            if packed != SET_ASIDE:
+                yield logged.id, unpack_entry(packed or b"", attachment)
+
+    def read_outcomes(self, entries: Sequence[EntryId], clock: Clock) -> list[Outcomes]:
         outcomes = []
         stored = self.link.call(*[("HGETALL", f"{self.keys.rewards}{entry}") for entry in entries])
         for entry, flat in zip(entries, stored, strict=True):
             fields = dict(zip(flat[::2], flat[1::2], strict=True))
             weights, credited = fields.pop(WEIGHTS_FIELD, b""), fields.pop(CREDITED_FIELD, b"")
             events = list(REWARD_IDENTITY.iter_unpack(b"".join(fields)))
-            outcomes.append(Outcomes(entry, events, weights, list(fields.values()), credited))
+            outcomes.append(
+                Outcomes(entry, events, weights, list(fields.values()), credited, clock.to_wall(entry.ms) - entry.ms)
+            )
         return outcomes
 
     def late_conversions(self, count: int) -> list[bytes]:

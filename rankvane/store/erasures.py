@@ -1,36 +1,90 @@
-"""Requests to erase a person. Each stays until every surface has carried it out, and holds nothing from before it."""
+"""Requests to erase a person. They are kept once they are done, so that an archive that turns up later catches up."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from hashlib import blake2b
 from typing import NamedTuple
 
+import msgspec
+from msgspec.structs import replace
+
 from rankvane.store import keys
-from rankvane.store.link import Link, script
-from rankvane.store.records import EntryId
+from rankvane.store.books import START
+from rankvane.store.deployment import load_deployment
+from rankvane.store.link import Link, even_when_full, script
+from rankvane.store.records import EntryId, encode
 from rankvane.store.surface import Surface
 
+_KEPT = 100_000
 
-class Erasure(NamedTuple):
-    id: EntryId
+
+class Erasure(msgspec.Struct, array_like=True):
+    """One request. It covers what the person did up to `time_ms`, a time of day."""
+
     field: str
     """`user` or `session`."""
-    person: bytes
+    time_ms: int
+    hashes: list[bytes]
+    """The person's, under each secret that the deployment had had by then. `secrets` has their fingerprints."""
+    secrets: list[bytes]
+    id: EntryId = START
 
 
-def add_erasure(link: Link, field: str, person: bytes) -> EntryId:
-    return EntryId.parse(link.one(*script("erasure", [keys.ERASURES], field, person)))
+class Purged(NamedTuple):
+    """The last erasure that is complete in Redis, and why Redis's own files may still have its data."""
+
+    until: EntryId
+    note: str | None
 
 
-def read_erasures(link: Link) -> list[Erasure]:
-    stored = link.one("XRANGE", keys.ERASURES, "-", "+")
-    return [Erasure(EntryId.parse(name), field.decode(), person) for name, (field, person) in stored]
+def add_erasure(link: Link, erasure: Erasure) -> EntryId:
+    return EntryId.parse(link.one(*script("erasure", [keys.ERASURES], encode(erasure), _KEPT)))
 
 
-def drop_erasures(link: Link, until: EntryId) -> None:
-    link.one("XTRIM", keys.ERASURES, "MINID", str(until.next()))
+def read_erasures(link: Link, after: EntryId, until: EntryId) -> list[Erasure]:
+    erasures = []
+    for name, (field, stored) in link.one("XRANGE", keys.ERASURES, f"({after}", str(until)):
+        entry = EntryId.parse(name)
+        if field == b"request":
+            erasures.append(replace(msgspec.msgpack.decode(stored, type=Erasure), id=entry))
+        else:  # As formats 1 and 2 have it.
+            erasures.append(Erasure(field.decode(), entry.ms, [stored], [], entry))
+    return erasures
+
+
+def latest_erasure(link: Link) -> EntryId:
+    latest = link.one("XREVRANGE", keys.ERASURES, "+", "-", "COUNT", 1)
+    return EntryId.parse(latest[0][0]) if latest else START
+
+
+def is_erasure(link: Link, entry: EntryId) -> bool:
+    return bool(link.one("XRANGE", keys.ERASURES, str(entry), str(entry)))
+
+
+def read_purged(link: Link) -> Purged:
+    until, note = link.one("HMGET", keys.PURGED, "until", "note")
+    return Purged(EntryId.parse(until) if until else START, note.decode() if note else None)
+
+
+def mark_purged(link: Link, purged: Purged) -> None:
+    link.one(*even_when_full("HSET", keys.PURGED, "until", str(purged.until), "note", purged.note or ""))
 
 
 def erase_from_experiments(link: Link, surface: Surface, erasures: Iterable[Erasure]) -> None:
     """Their rows go. What they added to the totals names nobody, and stays."""
-    people = [int.from_bytes(each.person, "little") for each in erasures]
+    people = [int.from_bytes(person, "little") for each in erasures for person in each.hashes]
     for experiment in surface.experiments if people else ():
-        link.one("HDEL", f"{keys.ShardKeys(surface.name).people}{experiment.number}", *people)
+        link.one("HDEL", f"{surface.keys.people}{experiment.number}", *people)
+
+
+def read_secrets(link: Link) -> set[bytes]:
+    """The deployment's secret, and any earlier one that a learner has kept."""
+    return {load_deployment(link).secret, *link.one("SMEMBERS", keys.SECRETS)}
+
+
+def add_secrets(link: Link, secrets: Collection[bytes]) -> None:
+    if missing := set(secrets) - read_secrets(link):
+        link.one(*even_when_full("SADD", keys.SECRETS, *missing))
+
+
+def fingerprint(secret: bytes) -> bytes:
+    return blake2b(secret, digest_size=8).digest()

@@ -1,6 +1,6 @@
 """The stored form of an entry's features. A decision has those of each candidate, or its numbers as one table."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Generic, TypeVar
 
 import msgspec
@@ -55,3 +55,9 @@ def unpack_pages(packed: bytes) -> list[tuple[Numbers | None, Sequence[Mapping[s
     """For each decision: its table, if it has one, and its candidates' other features."""
     stored = _WHOLLY.decode(codec.decompress(packed)) if packed else []
     return [(each.numbers(), each.texts) if isinstance(each, _Tabled) else (None, each) for each in stored]
+
+
+def without_pages(packed: bytes, places: Collection[int]) -> bytes:
+    """The same, with no features for these decisions."""
+    stored = _LAZILY.decode(codec.decompress(packed)) if packed else []
+    return packed and codec.compress_quickly(encode([[] if at in places else each for at, each in enumerate(stored)]))

@@ -10,13 +10,28 @@ _SLOT_TOLERANCE = 8
 
 PREFIX = "rankvane:{"
 DEPLOYMENT = "rankvane:{meta}:deployment"
-"""Hash: `format`, `secret`, and a `revision` that changes with any surface."""
+"""Hash: `format`, `secret`, a `revision` that changes with any surface, and `migrating` while the format is raised."""
+
+SECRETS = "rankvane:{meta}:secrets"
+"""Set of every secret that a learner has known, so that a person can be found under each."""
 SURFACES = "rankvane:{meta}:surfaces"
 """Hash: a surface's name to its JSON."""
 EXPERIMENTS = "rankvane:{meta}:experiments"
 """Hash: an experiment's name to its JSON."""
 ERASURES = "rankvane:{meta}:erasures"
-"""Stream of the hashes of people who are being erased."""
+"""Stream of the requests to erase a person."""
+
+PURGED = "rankvane:{meta}:purged"
+"""Hash: `until`, the last erasure that is complete in Redis, and a `note` if its files could not be rewritten."""
+
+ERASING = "rankvane:{meta}:erasing"
+"""The lease of the one learner that is carrying out erasures."""
+
+ARCHIVES = "rankvane:{meta}:archives"
+"""Hash: an archive's id to where it is and how far it has carried out the erasures."""
+
+ARCHIVE_USAGE = "rankvane:{meta}:archive-usage"
+"""Hash: an archive's id to its size and its room, as last measured."""
 LEARNERS = "rankvane:{meta}:learners"
 """Sorted set of the learners that are alive, by when each will count as dead."""
 LATENCIES = "rankvane:{meta}:latencies"
@@ -69,12 +84,18 @@ class ShardKeys:
         # Sorted set of queries' texts by their searches, which halve every day.
         self.busiest = shared + "busiest"
         self.lease = shared + "lease"
+        # Hash: see `store.clock`.
+        self.clock = shared + "clock"
         prefix = shared + (lane and f"{lane}:")
         # With an experiment's number: a hash from a person's hash to their totals.
         self.people = prefix + "people:"
         # Stream of entries, trimmed once they are settled and archived.
         self.log = prefix + "log"
-        # With an entry's id: its tickets, which expire as its click window closes.
+        # With an entry's id: its decisions. They are apart from the stream so that an erasure can rewrite them.
+        self.entry = prefix + "entry:"
+        # Hash of the bytes of records that could not be decoded.
+        self.damaged = prefix + "damaged"
+        # With an entry's id: its tickets, until it settles.
         self.tickets = prefix + "tickets:"
         # With an entry's id: its features and plays, until it settles. For a moment before, they have a random name.
         self.attachment = prefix + "attachment:"

@@ -15,5 +15,10 @@ def hold_lease(link: Link, shard: str, learner: str) -> bool:
     return bool(link.one(*script("lease", [keys.ShardKeys(shard).lease], learner, LEASE_MS)))
 
 
+def hold_erasing_lease(link: Link, learner: str, lease_ms: int) -> bool:
+    """Zero milliseconds give it up."""
+    return bool(link.one(*script("lease", [keys.ERASING], learner, lease_ms)))
+
+
 def release_lease(link: Link, shard: str, learner: str) -> None:
     link.one(*script("lease", [keys.ShardKeys(shard).lease], learner, 0))

@@ -28,7 +28,7 @@ from rankvane.store.records import (
 from rankvane.store.surface import Surface
 
 _PAGE_PEOPLE = 2000
-_PAGE_RECEIPTS = 8
+_PAGE_RECEIPTS = 32
 
 
 class Ledger(LogReader):

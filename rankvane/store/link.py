@@ -14,8 +14,10 @@ from rankvane.store.topology import RECHECK_S, Layout, topology_of
 
 @cache
 def _source(name: str) -> bytes:
+    text = (files(__package__) / "scripts" / f"{name}.lua").read_bytes()
+    text = re.sub(rb"-- include (\w+)", lambda found: _source(found[1].decode()), text)
     # Sent whole each time, which needs no care after a restart, so it goes without its comments.
-    return re.sub(rb" *-- .*", b"", (files(__package__) / "scripts" / f"{name}.lua").read_bytes())
+    return re.sub(rb" *-- .*", b"", text)
 
 
 def script(name: str, names: Sequence[str], *arguments: Argument) -> Command:
@@ -24,12 +26,17 @@ def script(name: str, names: Sequence[str], *arguments: Argument) -> Command:
     return ("EVAL", _source(name), len(names) + 1, *names, absent, *arguments)
 
 
+def even_when_full(name: str, key: str, *arguments: Argument) -> Command:
+    """A write that Redis takes even at its `maxmemory`."""
+    return script("write", [key], name, *arguments)
+
+
 def milliseconds(time_reply: list[bytes]) -> int:
     return int(time_reply[0]) * 1000 + int(time_reply[1]) // 1000
 
 
 def now_ms(link: "Link", key: str = keys.DEPLOYMENT) -> int:
-    """On the clock of the process that has the key."""
+    """The time of day on the Redis process that has the key."""
     return milliseconds(link.call_at(link.place_of(key), ("TIME",))[0])
 
 
@@ -45,6 +52,7 @@ class Link:
     """For one thread."""
 
     def __init__(self, url: str, timeout_s: float) -> None:
+        self.url = url
         self._topology = topology_of(url)
         self._timeout_s = timeout_s
         self._nodes: dict[Place, Node] = {}

@@ -14,6 +14,7 @@ from rankvane.store import glm
 from rankvane.store.counters import read_queries
 from rankvane.store.link import Link, script
 from rankvane.store.node import Argument, StoreUnavailable
+from rankvane.store.packing import plain_size
 from rankvane.store.rankers import read_models
 from rankvane.store.records import (
     REWARD_SHOWING,
@@ -31,8 +32,8 @@ from rankvane.store.summary import Allocation
 from rankvane.store.surface import Surface
 
 _STAGED_MS = 5000
-# What can become of a reward.
-CLOSED, ACCEPTED, REPEAT = range(3)
+# What can become of a reward, unless it is a repeat.
+CLOSED, ACCEPTED = range(2)
 
 
 class Reward(msgspec.Struct, gc=False):
@@ -41,8 +42,9 @@ class Reward(msgspec.Struct, gc=False):
     document: int
     slot: int
     showing: Showing | None
-    """None once the click window has closed."""
+    """None once the entry has settled."""
     value: float | None
+    click_window_ms: int
 
 
 def decode_prior(stored: bytes | None) -> Prior:
@@ -104,27 +106,31 @@ class Log:
     def read_queries(self, query_keys: Sequence[int]) -> list[bytes | None]:
         return read_queries(self._link, self._keys, query_keys)
 
-    def append(self, entry: Entry, tickets: Tickets, window_ms: int, give_up_ms: int) -> str:
+    def append(self, entry: Entry, tickets: Tickets, give_up_ms: int) -> str:
         keys, (packed, attachment) = self._keys, pack_entry(entry)
         staged = keys.attachment + (secrets.token_hex(8) if attachment else "")
-        arguments = packed, encode(tickets), len(entry.decisions), len(attachment), window_ms, give_up_ms
+        sizes = plain_size(packed), sum(map(plain_size, filter(None, (entry.features, entry.plays))))
+        arguments = packed, encode(tickets), len(entry.decisions), *sizes, tickets.window_ms, give_up_ms
         stage = [("SET", staged, attachment, "PX", _STAGED_MS)] if attachment else []
-        append = script("append", (keys.log, keys.books, staged), keys.tickets, keys.attachment, *arguments)
+        prefixes = keys.entry, keys.tickets, keys.attachment
+        append = script("append", (keys.log, keys.books, keys.clock, staged), *prefixes, *arguments)
         entry_id: bytes | None = self._link.call(*stage, append)[-1]
         if entry_id is None:
             raise StoreUnavailable("Redis got the entry too late")
         return entry_id.decode()
 
     def read_tickets(self, entries: Sequence[EntryId]) -> dict[EntryId, Tickets]:
-        """Entries whose click window has closed are left out."""
+        """Entries that have settled are left out."""
         stored = self._link.one("MGET", *[f"{self._keys.tickets}{entry}" for entry in entries])
         return {entry: decode_tickets(each) for entry, each in zip(entries, stored, strict=True) if each}
 
     def accept(self, rewards: Sequence[Reward], conversion_window_ms: int) -> list[int]:
         keys = self._keys
         arguments: list[Argument] = [keys.tickets, keys.rewards, conversion_window_ms, REWARD_SHOWING.size]
-        for entry, place, document, slot, showing, value in map(astuple, rewards):
+        for entry, place, document, slot, showing, value, window_ms in map(astuple, rewards):
             packed_value = b"" if value is None else REWARD_VALUE.pack(value)
-            arguments += (str(entry), *pack_reward(entry, place, document, slot, showing), packed_value)
-        outcomes: list[int] = self._link.one(*script("reward", (keys.pending, keys.books, keys.late), *arguments))
+            arguments += (str(entry), *pack_reward(entry, place, document, slot, showing), packed_value, window_ms)
+        outcomes: list[int] = self._link.one(
+            *script("reward", (keys.pending, keys.books, keys.late, keys.clock), *arguments)
+        )
         return outcomes

@@ -16,7 +16,7 @@ Order = Announcement | Labelling | WeightsOrder | Imported
 MAX_WAITING = 1000
 _MOST_WAITING_PARTS, _REMEMBERED_PARTS = 10, 100_000
 _ORDERS_A_TURN = 50
-_ORDER = msgspec.msgpack.Decoder(Order)
+decode_order = msgspec.msgpack.Decoder(Order).decode
 
 
 def leave_order(link: Link, surface: str, order: Order) -> None:
@@ -43,5 +43,10 @@ def waiting_orders(link: Link, surface: str) -> int:
     return int(link.one("LLEN", ShardKeys(surface).orders))
 
 
+def packed_orders(link: Link, surface: str) -> list[bytes]:
+    packed: list[bytes] = link.one("LRANGE", ShardKeys(surface).orders, 0, _ORDERS_A_TURN - 1)
+    return packed
+
+
 def read_orders(link: Link, surface: str) -> list[Order]:
-    return list(map(_ORDER.decode, link.one("LRANGE", ShardKeys(surface).orders, 0, _ORDERS_A_TURN - 1)))
+    return list(map(decode_order, packed_orders(link, surface)))

@@ -3,19 +3,22 @@
 A handover is written in its shard's commit, and the first shard commits its place in each outbox. So each counts once.
 """
 
+import logging
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
 import msgspec
 
-from rankvane.store.books import Books
+from rankvane.store.books import START, Books
 from rankvane.store.keys import ShardKeys
 from rankvane.store.link import Link
 from rankvane.store.node import StoreUnavailable
 from rankvane.store.records import Entry, EntryId, Outcomes
 from rankvane.store.summary import Evidence
 from rankvane.store.surface import Surface
+
+log = logging.getLogger(__name__)
 
 _TURN_HANDOVERS, _TURN_BYTES = 50, 8 << 20
 
@@ -65,6 +68,8 @@ class Taken(NamedTuple):
     cursors: dict[int, EntryId]
     """By shard."""
     more: bool
+    damaged: int = 0
+    """How many were passed over because they could not be decoded."""
 
 
 _HANDOVER = msgspec.msgpack.Decoder(Handover)
@@ -72,17 +77,21 @@ _HANDOVER = msgspec.msgpack.Decoder(Handover)
 
 def take_handovers(link: Link, surface: Surface, books: Books) -> Taken:
     """Those after the committed cursors. The ones before are deleted."""
-    handovers, cursors, more, others = [], {}, False, surface.shards[1:]
+    handovers, cursors, more, damaged, others = [], {}, False, 0, surface.shards[1:]
     for shard in others:
         size = 0
         with suppress(StoreUnavailable):  # What a node that is away has can wait.
             for count, (entry, packed) in enumerate(_after(link, shard.name, books.taken_to.get(shard.shard)), 1):
-                handovers.append(_HANDOVER.decode(packed))
+                try:
+                    handovers.append(_HANDOVER.decode(packed))
+                except (msgspec.DecodeError, UnicodeDecodeError) as error:
+                    log.error("Handover %s of %s cannot be decoded, and is passed over: %r", entry, shard.name, error)
+                    damaged += 1
                 cursors[shard.shard], size = entry, size + len(packed)
                 if count == _TURN_HANDOVERS or size * len(others) > _TURN_BYTES:
                     more = True
                     break
-    return Taken(handovers, cursors, more)
+    return Taken(handovers, cursors, more, damaged)
 
 
 def _after(link: Link, name: str, cursor: EntryId | None) -> Iterator[tuple[EntryId, bytes]]:
@@ -101,3 +110,12 @@ def has_decisions_from(link: Link, name: str, until_ms: int) -> bool:
         ("XRANGE", keys.log, "-", until_ms, "COUNT", 1), ("XRANGE", keys.outbox, "-", "+", "COUNT", 1)
     )
     return bool(logged) or any(int(after_ms) <= until_ms for _, (_, after_ms, _, _) in handed)
+
+
+def last_handover(link: Link, name: str) -> EntryId:
+    latest = link.one("XREVRANGE", ShardKeys(name).outbox, "+", "-", "COUNT", 1)
+    return EntryId.parse(latest[0][0]) if latest else START
+
+
+def has_handovers_until(link: Link, name: str, until: EntryId) -> bool:
+    return bool(link.one("XRANGE", ShardKeys(name).outbox, "-", str(until), "COUNT", 1))

@@ -15,7 +15,7 @@ from rankvane.store.packing import codec
 
 
 class EntryId(NamedTuple):
-    """A place in a stream, and the time on Redis's clock at which it was written."""
+    """A place in a stream. In a log, `ms` is the time on the shard's clock at which it was written."""
 
     ms: int
     sequence: int
@@ -63,6 +63,8 @@ class Decision(Struct, array_like=True, omit_defaults=True, gc=False):
     region: str | None = None
     context: Features | None = None
     values: list[float] | None = None
+    erased: bool = False
+    """Its sender has been forgotten. What is left names nobody, and is not archived."""
 
     @property
     def query_key(self) -> int:
@@ -80,6 +82,9 @@ class Decision(Struct, array_like=True, omit_defaults=True, gc=False):
     def full_context(self) -> Features:
         return {**(self.context or {}), "region": self.region} if self.region else self.context or {}
 
+
+# In place of a hash, in an experiment's records.
+ERASED_PERSON = bytes(8)
 
 # In place of an A/B arm's index.
 INTERLEAVED, MISSING_RANKING = -1, -2
@@ -127,6 +132,12 @@ class Outcomes(NamedTuple):
     showings: Sequence[bytes] = ()
     """For each event: REWARD_SHOWING, then REWARD_VALUE if it has one, then one byte if it was late."""
     credited: bytes = b""
+    skew_ms: int = 0
+    """The time of day less the shard's time, when the entry was logged."""
+
+    @property
+    def wall_ms(self) -> int:
+        return self.entry.ms + self.skew_ms
 
     def details(self) -> list["Details"]:
         return list(map(_unpack_details, self.showings))
@@ -183,6 +194,7 @@ class Tickets(Struct, array_like=True):
     shown_counts: list[int]
     shown_keys: bytes
     """uint64: the key of each shown document, decision after decision."""
+    window_ms: int = 1 << 40
 
 
 # A reward is the three parts below, end to end. The first is big-endian so that rewards sort in log order.

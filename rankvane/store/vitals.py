@@ -5,18 +5,27 @@ from typing import NamedTuple
 
 from rankvane.errors import CommandError
 from rankvane.store.deployment import NewerFormat, load_deployment
+from rankvane.store.disk import Disk
 from rankvane.store.link import Link, milliseconds
+from rankvane.store.migration import migrate
 from rankvane.store.node import Place, StoreDenied, StoreUnavailable
+from rankvane.store.private_redis import URL_IN_DATA_FOLDER
 
 # Decisions stop being logged at this share of `maxmemory`, so that clicks and the learner still have room.
 LOGGING_LIMIT = 0.8
+
+
+class StoreUnfit(StoreUnavailable):
+    """Redis answers, but Rankvane would lose data on it. The message says what to change."""
 
 
 class Vitals(NamedTuple):
     now_ms: int
     used_bytes: int
     max_bytes: int
-    """Zero if it has no limit."""
+    """Zero if it has no limit, or does not tell."""
+    disk: Disk | None
+    """That of the private Redis."""
 
     @property
     def fullness(self) -> float:
@@ -24,13 +33,23 @@ class Vitals(NamedTuple):
 
     @property
     def logging(self) -> bool:
-        return self.fullness < LOGGING_LIMIT
+        return self.fullness < LOGGING_LIMIT and (not self.disk or self.disk.has_room_for_redis(self.used_bytes))
 
 
 def read_vitals(link: Link, place: Place) -> Vitals:
+    """Every process does so all the time, so a Redis is checked whenever it comes up or is replaced."""
     time, info = link.call_at(place, ("TIME",), ("INFO", "memory"))
-    used = int(_field(info, "used_memory")) - int(_field(info, "mem_not_counted_for_evict"))
-    return Vitals(milliseconds(time), used, int(_field(info, "maxmemory")))
+    # Some managed services leave the policy and the limit out.
+    if (policy := info_field(info, "maxmemory_policy")) not in ("noeviction", ""):
+        raise StoreUnfit(
+            f"This Redis would evict learned state (maxmemory-policy {policy}). Set the policy to noeviction; "
+            "on ElastiCache, in a parameter group of your own."
+        )
+    used, spare, limit = (
+        int(info_field(info, name) or 0) for name in ("used_memory", "mem_not_counted_for_evict", "maxmemory")
+    )
+    # The processes of a server with a private Redis run in its data folder.
+    return Vitals(milliseconds(time), used - spare, limit, Disk.of(".") if link.url == URL_IN_DATA_FOLDER else None)
 
 
 def read_all_vitals(link: Link) -> dict[Place, Vitals]:
@@ -47,12 +66,14 @@ def read_all_vitals(link: Link) -> dict[Place, Vitals]:
 
 
 def check_redis(link: Link) -> None:
-    """Refuse a Redis on which Rankvane would lose data. One that is merely away raises StoreUnavailable."""
+    """Refuse a Redis on which Rankvane would lose data, and migrate its state. One that is away raises as usual."""
     try:
         for place in link.places():
-            _check_node(*link.call_at(place, ("INFO", "server"), ("INFO", "memory")))
+            check_server(link.call_at(place, ("INFO", "server"))[0])
+            read_vitals(link, place)
+        migrate(link)
         load_deployment(link)
-    except NewerFormat as error:
+    except (NewerFormat, StoreUnfit) as error:
         raise CommandError(str(error)) from None
     except StoreDenied as error:
         raise CommandError(
@@ -60,18 +81,14 @@ def check_redis(link: Link) -> None:
         ) from None
 
 
-def _check_node(server: bytes, memory: bytes) -> None:
-    version, policy = _field(server, "redis_version"), _field(memory, "maxmemory_policy")
-    if b"_mode:sentinel" in server:
-        raise CommandError("This is a sentinel. Give its address as redis+sentinel://HOST:PORT/PRIMARY_NAME.")
-    if int(version.split(".")[0]) < 7:
-        raise CommandError(f"This Redis is version {version}. Use Redis 7 or later, or Valkey.")
-    if policy != "noeviction":
-        raise CommandError(
-            f"This Redis would evict learned state (maxmemory-policy {policy}). Set the policy to noeviction."
-        )
+def check_server(info: bytes) -> None:
+    if b"_mode:sentinel" in info:
+        raise StoreUnfit("This is a sentinel. Give its address as redis+sentinel://HOST:PORT/PRIMARY_NAME.")
+    if (version := info_field(info, "redis_version")) and int(version.split(".")[0]) < 7:
+        raise StoreUnfit(f"This Redis is version {version}. Use Redis 7 or later, or Valkey.")
 
 
-def _field(info: bytes, name: str) -> str:
+def info_field(info: bytes, name: str) -> str:
+    """A field of an answer to INFO, or nothing."""
     found = re.search(rb"\n%b:(\S+)" % name.encode(), info)
-    return found[1].decode() if found else "0"
+    return found[1].decode() if found else ""

@@ -10,8 +10,6 @@ from rankvane.store.records import Receipts, encode
 
 # Lua's `unpack` fails near 8,000 values. The number is even, so pairs stay together.
 _CHUNK = 2000
-# A conversion that comes at the last moment must still be there when the learner gets to it.
-LATE_MARGIN_MS = 600_000
 
 
 class Writes:
@@ -29,14 +27,11 @@ class Writes:
         """Let settled entries leave Redis, but for what late conversions need."""
         keys, last = self._keys, entries[-1].id
         if conversion_window_ms:
-            for entry in entries:
-                self._write(
-                    "PEXPIREAT", f"{keys.rewards}{entry.id}", entry.id.ms + conversion_window_ms + LATE_MARGIN_MS
-                )
             receipts = Receipts(self._books.clicks + self._books.conversions, [entry.id for entry in entries])
             self._write("RPUSH", keys.receipts, encode(receipts))
         else:
             self._write_each(("DEL",), [f"{keys.rewards}{entry.id}" for entry in entries])
+        self._write_each(("DEL",), [f"{keys.entry}{entry.id}" for entry in entries])
         self._write_each(("DEL",), [f"{keys.attachment}{entry.id}" for entry in entries if entry.attached])
         self._write("XTRIM", keys.log, "MINID", str(last.next()))
         self._write("HSET", keys.books, "released_to", str(last))

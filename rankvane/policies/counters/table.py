@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rankvane.arrays import Ints, Records
+from rankvane.arrays import Flags, Ints, Records
 from rankvane.policies.clickers import CLICKER_FIELDS
 from rankvane.policies.counters.positions import BAND_COUNT
 
 MAX_REWARD_TYPES = 8
+# What fewer people have typed may be personal. Searches that name nobody may all be one person's, so it takes many.
+COMMON_PEOPLE, COMMON_ANONYMOUS = 3, 50
 # A query's counters go back to its first search, or have been restarted and await a verdict, or stay restarted.
 SETTLED, TESTING, SHIFTED = range(3)
 
@@ -28,6 +30,7 @@ QUERY = np.dtype(
         ("anonymous", "<f8"),  # the part of `searches` that had neither user nor session
         ("people", "<f8"),  # how many different people made the rest
         ("repetition", "<f8"),  # the sum over those people of the logarithm of their searches
+        ("first_people", "<u2", (COMMON_PEOPLE, 2)),  # marks of their users and sessions, or zeros
     ]
 )
 DOCUMENT = np.dtype(
@@ -43,6 +46,12 @@ DOCUMENT = np.dtype(
         ("events", "<f4", MAX_REWARD_TYPES),  # weighted, by reward slot; slot 0 is the click
     ]
 )
+
+
+def is_common(queries: Records) -> Flags:
+    """Whether enough people have searched each query for its text to be stored outside the log."""
+    common: Flags = (queries["people"] >= COMMON_PEOPLE) | (queries["anonymous"] >= COMMON_ANONYMOUS)
+    return common
 
 
 @dataclass

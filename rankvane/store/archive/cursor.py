@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from rankvane.store.books import ERASE_ERROR, MOVE_ERROR, Books
+from rankvane.store.books import MOVE_ERROR, Books
 from rankvane.store.entries import Logged, LogReader
 from rankvane.store.records import EntryId
 from rankvane.store.writes import Writes
@@ -26,11 +26,11 @@ class ArchiveCommit(Writes):
         self._write("HDEL", keys.books, "claimed_to", "claimed_late", MOVE_ERROR)
         return self.apply()
 
-    def erased(self, until: EntryId) -> bool:
-        self._write("HSET", self._keys.books, "erased_to", str(until))
-        self._write("HDEL", self._keys.books, ERASE_ERROR)
+    def erased(self, until: EntryId, outbox: EntryId) -> bool:
+        self._write("HSET", self._keys.books, "erased_to", str(until), "erased_outbox", str(outbox))
+        self._write("HDEL", self._keys.books, MOVE_ERROR)
         return self.apply()
 
-    def failed(self, field: str, error: str) -> bool:
-        self._write("HSET", self._keys.books, field, error)
+    def failed(self, error: str) -> bool:
+        self._write("HSET", self._keys.books, MOVE_ERROR, error)
         return self.apply()

@@ -6,7 +6,7 @@ from rankvane.store.keys import split_name
 from rankvane.store.records import EntryId
 
 _RANGE = re.compile(r"(\d+-\d+)_(\d+-\d+)(.*)\.parquet")
-_SHARD = re.compile(r"_s(\d+)\.parquet$")
+_WRITER = re.compile(r"/surface=([^/]+)/[^/]+/[^/]*?(?:_(\d+\.\d+))?(?:_s\d+)?\.parquet$")
 
 
 def suffix_of(surface: str) -> str:
@@ -18,9 +18,14 @@ def suffix_of(surface: str) -> str:
     return (lane and f"_{lane}") + (f"_s{shard}" if shard else "")
 
 
-def shard_of(path: str) -> int:
-    found = _SHARD.search(path)
-    return int(found[1]) if found else 0
+def writer_of(path: str) -> str:
+    """The surface or lane whose decisions a file has.
+
+    >>> writer_of("/surface=shop/day=1/1-0_2-0_1.0_s2.parquet"), writer_of("/surface=shop/day=1/1-0_2-0.parquet")
+    ('shop/1.0', 'shop')
+    """
+    found = _WRITER.search(path)
+    return "/".join(filter(None, found.groups())) if found else ""
 
 
 def range_of(file_name: str, surface: str) -> tuple[EntryId, EntryId] | None:

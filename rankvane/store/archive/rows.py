@@ -14,6 +14,7 @@ from rankvane.arrays import Ints
 from rankvane.policies.rankers.pairwise import Pairwise
 from rankvane.policies.rankers.table import tabulate
 from rankvane.store.archive.schema import CONVERSIONS, DECISIONS, REWARD
+from rankvane.store.clock import Clock
 from rankvane.store.features import unpack_pages
 from rankvane.store.rankers import unpack_plays
 from rankvane.store.records import (
@@ -60,7 +61,7 @@ def decision_rows(settled: Sequence[tuple[Entry, Outcomes]], surface: Surface, s
     names, values, texts = zip(*chain.from_iterable(features), strict=True)
     columns = {
         "decision_id": list(chain.from_iterable(sign(str(o.entry), len(e.decisions)) for e, o in settled)),
-        "time": by_entry([outcomes.entry.ms for _, outcomes in settled], "time"),
+        "time": by_entry([outcomes.wall_ms for _, outcomes in settled], "time"),
         **{name: own[name] for name in ("request_id", "query", "region", "values", "holdout", "seed")},
         **{name: [each.hex() or None for each in own[name]] for name in ("user", "session")},
         "context": [each and msgspec.json.encode(each) for each in (each or None for each in own["context"])],
@@ -88,20 +89,21 @@ def decision_rows(settled: Sequence[tuple[Entry, Outcomes]], surface: Surface, s
     for name, column in columns.items():
         if isinstance(column, list | tuple) and all(map(is_, column, repeat(None))):
             columns[name] = pa.nulls(len(column), DECISIONS.field(name).type)
-    return pa.table(columns, DECISIONS)
+    rows = pa.table(columns, DECISIONS)
+    return rows.filter(~np.array(own["erased"])) if any(own["erased"]) else rows
 
 
-def conversion_rows(packed: Sequence[bytes], surface: Surface, sign: Signer) -> tuple[pa.Table, Ints]:
+def conversion_rows(packed: Sequence[bytes], surface: Surface, sign: Signer, clock: Clock) -> tuple[pa.Table, Ints]:
     """Also the time of each one's decision."""
     late = list(map(unpack_late, packed))
     columns = {
         "decision_id": [sign(str(each.entry), each.place + 1)[-1] for each in late],
-        "time": [each.time_ms for each in late],
+        "time": [clock.to_wall(each.time_ms) for each in late],
         "position": [each.position + 1 for each in late],
         "type": [surface.slots[each.slot] for each in late],
         "value": [each.value for each in late],
     }
-    return pa.table(columns, CONVERSIONS), np.array([each.entry.ms for each in late])
+    return pa.table(columns, CONVERSIONS), np.array([clock.to_wall(each.entry.ms) for each in late])
 
 
 def _lists(values: Any, sizes: Ints) -> pa.Array:

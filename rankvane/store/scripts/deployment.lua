@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- Read what all processes share, creating it on an empty Redis.
+-- Create what all processes share, on an empty Redis.
 local deployment, surfaces = KEYS[1], KEYS[2]
 local format, secret, revision = ARGV[1], ARGV[2], ARGV[3] -- each used only if there is none yet
 local default_name, default_surface = ARGV[4], ARGV[5]
@@ -8,4 +8,3 @@ redis.call('HSETNX', deployment, 'format', format)
 redis.call('HSETNX', deployment, 'secret', secret)
 redis.call('HSETNX', deployment, 'revision', revision)
 redis.call('HSETNX', surfaces, default_name, default_surface)
-return {redis.call('HMGET', deployment, 'format', 'secret', 'revision'), redis.call('HVALS', surfaces)}

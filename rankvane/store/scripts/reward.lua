@@ -1,25 +1,26 @@
 #!lua
 -- Accept each reward once, while its window is open. Returns for each: 0 closed, 1 accepted, 2 a repeat.
-local pending, books, late = KEYS[1], KEYS[2], KEYS[3]
+-- include clock
+local pending, books, late, clock = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
 local ticket_prefix, rewards_prefix = ARGV[1], ARGV[2]
 local conversion_window_ms = tonumber(ARGV[3])
 local showing_bytes = tonumber(ARGV[4])
 
-local time = redis.call('TIME')
-local now_ms = time[1] * 1000 + time[2] / 1000
+local now_ms = shard_time(clock, true)
 local outcomes, accepted, totals = {}, {}, { clicks = 0, conversions = 0 }
-for at = 5, #ARGV, 5 do
+for at = 5, #ARGV, 6 do
   local id, packed_id = ARGV[at], ARGV[at + 1] -- the entry, as text and as bytes that sort
   local identity = ARGV[at + 2] -- decision, document and type; the last byte is zero for a click
-  local showing = ARGV[at + 3] -- how it was shown; empty if the tickets had expired
+  local showing = ARGV[at + 3] -- how it was shown; empty if the entry had settled
   local value = ARGV[at + 4]
+  local click_window_ms, age_ms = tonumber(ARGV[at + 5]), now_ms - string.match(id, '%d+')
   local rewards = rewards_prefix .. id
   local is_click = string.byte(identity, -1) == 0
-  local is_late = showing == '' or redis.call('EXISTS', ticket_prefix .. id) == 0
+  local is_late = showing == '' or age_ms > click_window_ms or redis.call('EXISTS', ticket_prefix .. id) == 0
 
   if is_late then
     -- Only a conversion can come now, and only on a clicked result, whose record says how it was shown.
-    local open = not is_click and now_ms <= string.match(id, '%d+') + conversion_window_ms
+    local open = not is_click and age_ms <= conversion_window_ms
     local click = open and redis.call('HGET', rewards, string.sub(identity, 1, -2) .. '\0')
     showing = click and string.sub(click, 1, showing_bytes)
   end

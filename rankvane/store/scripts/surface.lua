@@ -2,15 +2,11 @@
 -- Store a surface unless any has changed since it was read. An operator may need this when Redis is full.
 local deployment, surfaces, experiments = KEYS[1], KEYS[2], KEYS[3]
 local read_revision, new_revision = ARGV[1], ARGV[2]
-local format = tonumber(ARGV[3]) -- the oldest that can hold this surface
-local name, surface = ARGV[4], ARGV[5]
-local experiment_name, experiment = ARGV[6], ARGV[7] -- only if one changes with it
+local name, surface = ARGV[3], ARGV[4]
+local experiment_name, experiment = ARGV[5], ARGV[6] -- only if one changes with it
 
 if redis.call('HGET', deployment, 'revision') ~= read_revision then
   return 0
-end
-if tonumber(redis.call('HGET', deployment, 'format')) < format then
-  redis.call('HSET', deployment, 'format', format)
 end
 redis.call('HSET', surfaces, name, surface)
 if experiment then

@@ -1,0 +1,49 @@
+"""A wrong clock deletes nothing, and learning goes on."""
+
+import time
+
+import pyarrow.parquet as pq
+import pytest
+
+from loadtest.drills.audit import SHARED_TOKEN
+from loadtest.servers import Server, wait_for
+from tests.conftest import Frontend
+
+DAY_S = 86_400
+
+
+@pytest.mark.parametrize("days", [400, -400])
+def test_a_clock_that_is_wrong_for_a_while(days):
+    with (
+        redis_with_clock() as (redis, set_offset),
+        Server("--redis", redis.url, "--workers", "1", environment=SHARED_TOKEN) as server,
+    ):
+        quick = Frontend(server, click_window_s=0.5, rewards={"click": 1, "buy": 1})
+        slow = Frontend(server, click_window_s=30)
+        settled, unsettled = quick.select(query="before"), slow.select()
+        quick.click(settled, "a"), quick.await_archived()
+
+        def search(query, **more):
+            answer = wait_for(lambda: (each := quick.select(query=query, **more))["decision_id"] and each, "logging")
+            assert quick.click(answer, "b").status_code == 202
+            quick.await_archived()
+            assert quick.counters(query)["b"] == {"impressions": 1, "clicks": 1}
+
+        set_offset(days * DAY_S)
+        # A new learner looks at the archive's age at once.
+        server.child("learner").terminate()
+        search("meanwhile", user="gone")
+        set_offset(0)
+        search("after")
+
+        assert quick.counters("before")["a"] == {"impressions": 1, "clicks": 1}
+        assert quick.click(settled, "a", type="buy").status_code == slow.click(unsettled, "a").status_code == 202
+
+        def days_off():
+            rows = pq.read_table(server.folder / "archive/decisions").to_pylist()
+            return {row["query"]: round((row["time"].timestamp() - time.time()) / DAY_S) for row in rows}
+
+        assert days_off() == {"before": 0, "meanwhile": days, "after": 0}
+        erasure = server.api("POST", "forget", json={"user": "gone"}).json()["id"]
+        wait_for(lambda: server.read(f"forget/{erasure}")["state"] == "done", "the erasure")
+        assert days_off() == {"before": 0, "after": 0}
