@@ -1,8 +1,8 @@
-"""Real Redis deployments on loopback: a cluster, and a primary with a replica and sentinels."""
+"""Real Redis deployments on loopback: a cluster, a primary with a replica and sentinels, and one with a false clock."""
 
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
@@ -75,6 +75,38 @@ class RedisNode:
     def __exit__(self, *exception: object) -> None:
         self.kill()
         self._scratch.cleanup()
+
+
+@contextmanager
+def redis_with_clock(
+    offset_s: float = 0, snapshot: bytes | None = None
+) -> Iterator[tuple[RedisNode, Callable[[float], None]]]:
+    """Yields a node, and a function that sets how many seconds its clock is ahead of the machine's.
+
+    It needs `faketime`. The node starts from `snapshot`, the bytes of an RDB file, if there is one.
+    """
+    library = subprocess.check_output(["faketime", "-m", "-f", "+0", "printenv", "LD_PRELOAD"], text=True).strip()
+    with tempfile.TemporaryDirectory() as folder:
+        setting, draft = Path(folder, "offset"), Path(folder, "draft")
+
+        def set_offset(seconds: float) -> None:
+            draft.write_text(f"{seconds:+f}")
+            draft.replace(setting)
+
+        set_offset(offset_s)
+        faked = {
+            # With jemalloc first, libfaketime would deadlock as it starts.
+            "LD_PRELOAD": f"libc_malloc_debug.so.0 {library}",
+            "FAKETIME_TIMESTAMP_FILE": str(setting),
+            "FAKETIME_NO_CACHE": "1",
+            "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+        }
+        node = RedisNode(environment=faked)
+        if snapshot:
+            # With `appendonly`, Redis ignores dump.rdb, but takes a snapshot as the start of this file.
+            (node.folder / "appendonly.aof").write_bytes(snapshot)
+        with node:
+            yield node, set_offset
 
 
 class Topology(NamedTuple):
