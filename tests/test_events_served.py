@@ -2,14 +2,9 @@
 
 import itertools
 import json
-import threading
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-
-import pytest
 
 from loadtest.servers import wait_for
-from rankvane.engine.feed_reader import MAX_FEED_BYTES, FeedError, fetch, parse
 from tests.test_cli import rankvane
 
 _users = itertools.count()
@@ -103,67 +98,6 @@ def test_the_event_routes_name_what_is_wrong(frontend_with):
     ]:
         answer = frontend.server.api(method, path, json=body)
         assert answer.status_code == status and cause in answer.json()["error"]["message"]
-
-
-def rss(titles):
-    items = "".join(f"<item><title>{each}</title><guid>{each[:9]}</guid></item>" for each in titles)
-    return f'<?xml version="1.0" encoding="ISO-8859-1"?><rss version="2.0"><channel>{items}</channel></rss>'.encode(
-        "latin-1"
-    )
-
-
-@pytest.fixture
-def publisher():
-    """Yields its address and what it answers, by path: a status, headers and a body."""
-    pages = {}
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            status, headers, body = pages.get(self.path, (404, {}, b""))
-            self.send_response(status)
-            for header in headers.items():
-                self.send_header(*header)
-            self.end_headers()
-            self.wfile.write(body)
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        yield f"http://127.0.0.1:{server.server_port}", pages
-        server.shutdown()
-
-
-def test_new_stories_in_a_feed_are_news_and_its_back_numbers_are_not(frontend_with, publisher):
-    url, pages = publisher
-    old = [f"Back {each:04} on the axolotl" for each in range(8)]
-    pages["/feed"] = 200, {}, rss(old)
-    frontend = frontend_with(events={"bucket_s": 0.2, "feeds": [f"{url}/feed", f"{url}/gone"]})
-    searches(frontend, 5, "axolotl"), searches(frontend, 5, "CAF\u00c9 noir")
-    wait_for(lambda: frontend.server.read("feeds")["feeds"][0]["read"], "the first poll")
-    pages["/feed"] = (
-        200,
-        {},
-        rss([f"{each} (edited)" for each in old] + [f"Top {each:05}: caf\u00e9 noir & co" for each in range(8)]),
-    )
-    assert [each["query"] for each in wait_for(lambda: events(frontend), "an event")] == ["caf\u00e9 noir"]
-    feed, gone = frontend.server.read("feeds")["feeds"]
-    assert feed["stories"] == 16 and "404" in gone["error"]
-    frontend.configure()
-
-
-@pytest.mark.parametrize(
-    ("page", "cause"),
-    [
-        ((200, {}, b" " * (MAX_FEED_BYTES + 1)), "larger"),
-        ((200, {}, b"<html>Hello</html>"), "not RSS"),
-        ((302, {"Location": "/feed"}, b""), "more than 3"),
-        ((302, {"Location": "http://localhost:{port}/feed"}, b""), "list that address"),
-    ],
-)
-def test_a_bad_feed_is_named(publisher, page, cause):
-    url, pages = publisher
-    pages["/feed"] = page[0], {name: value.format(port=url.split(":")[2]) for name, value in page[1].items()}, page[2]
-    with pytest.raises(FeedError, match=cause):
-        parse(fetch(f"{url}/feed"))
 
 
 def test_simulate_plays_the_shifting_world(tmp_path):

@@ -10,10 +10,11 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from rankvane.contract.events import FeedList, FeedReport, NewsItem
+from rankvane.contract.events import FeedList, FeedReport
+from rankvane.engine.feed_messages import Poll, Reading
 from rankvane.store.deployment import Deployment, DeploymentView, load_deployment
 from rankvane.store.link import Link
-from rankvane.store.news import add_stories, claim_feed, drop_feeds, put_feed, read_feeds
+from rankvane.store.news import StoredFeed, add_stories, claim_feed, drop_feeds, put_feed, read_feeds
 from rankvane.store.node import StoreUnavailable
 
 log = logging.getLogger(__name__)
@@ -23,7 +24,7 @@ _LEAST_PAUSE_MS = 1000
 _DEADLINE_S = 20
 _READERS = 4
 _REDIS_TIMEOUT_S = 5
-_RESULT = msgspec.json.Decoder(list[NewsItem] | str)
+_RESULT = msgspec.json.Decoder(Reading | str)
 
 
 def listed_feeds(deployment: Deployment) -> dict[str, int]:
@@ -38,8 +39,9 @@ def listed_feeds(deployment: Deployment) -> dict[str, int]:
 
 
 def report_feeds(link: Link) -> FeedList:
-    reports = read_feeds(link)
-    return FeedList([reports.get(url) or FeedReport(url) for url in sorted(listed_feeds(load_deployment(link)))])
+    stored = read_feeds(link)
+    feeds = (stored.get(url) or StoredFeed(url) for url in sorted(listed_feeds(load_deployment(link))))
+    return FeedList([FeedReport(each.url, each.read, each.stories, each.error) for each in feeds])
 
 
 class FeedPoller:
@@ -65,22 +67,23 @@ class FeedPoller:
 
     def _poll(self, url: str) -> None:
         try:
-            result = self._read(url)
             with suppress(StoreUnavailable), Link(self._redis_url, _REDIS_TIMEOUT_S) as link:
+                result = self._read(Poll(url, _stored(link, url).conditions))
                 if not self._stop.is_set():
-                    _record(link, read_feeds(link).get(url) or FeedReport(url), result)
+                    # Read again, since another learner may have polled it meanwhile.
+                    _record(link, _stored(link, url), result)
         except Exception:
             log.exception("Polling a feed failed")
         finally:
             self._busy.discard(url)
 
-    def _read(self, url: str) -> list[NewsItem] | str:
+    def _read(self, poll: Poll) -> Reading | str:
         """The stories, or what went wrong."""
         command = [sys.executable, "-P", "-m", "rankvane.engine.feed_reader"]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as reader:
             for waited in range(4 * _DEADLINE_S):
                 with suppress(subprocess.TimeoutExpired):
-                    output, _ = reader.communicate(None if waited else url.encode(), timeout=0.25)
+                    output, _ = reader.communicate(None if waited else msgspec.json.encode(poll), timeout=0.25)
                     return "it could not be parsed" if reader.returncode else _RESULT.decode(output)
                 if self._stop.is_set():
                     break
@@ -88,13 +91,17 @@ class FeedPoller:
         return f"it took more than {_DEADLINE_S} s"
 
 
-def _record(link: Link, report: FeedReport, result: list[NewsItem] | str) -> None:
+def _stored(link: Link, url: str) -> StoredFeed:
+    return read_feeds(link).get(url) or StoredFeed(url)
+
+
+def _record(link: Link, feed: StoredFeed, result: Reading | str) -> None:
     if isinstance(result, str):
-        if result != report.error:
+        if result != feed.error:
             # Without the query and the credentials, which may be secret.
-            log.warning("The feed %s is failing: %s", report.url.partition("?")[0].rpartition("@")[2], result)
-        report.error = result
+            log.warning("The feed %s is failing: %s", feed.url.partition("?")[0].rpartition("@")[2], result)
+        feed.error = result
     else:
-        report.stories += add_stories(link, result, back_numbers=report.read is None)
-        report.read, report.error = datetime.now(UTC), None
-    put_feed(link, report)
+        feed.stories += add_stories(link, result.stories, back_numbers=feed.read is None)
+        feed.read, feed.error, feed.conditions = datetime.now(UTC), None, result.conditions
+    put_feed(link, feed)

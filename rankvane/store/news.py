@@ -26,6 +26,12 @@ class StoredStory(NamedTuple):
     text: str
 
 
+class StoredFeed(FeedReport):
+    """`conditions` are the headers that make the next poll conditional."""
+
+    conditions: dict[str, str] = msgspec.field(default_factory=dict)
+
+
 def add_stories(link: Link, stories: Sequence[NewsItem], back_numbers: bool = False) -> int:
     """Returns how many were new. A story is known by its `id`, and also by its words."""
     arguments: list[tuple[Argument, ...]] = []
@@ -51,16 +57,19 @@ def read_stories(link: Link, after: str) -> list[StoredStory]:
 
 def claim_feed(link: Link, url: str, for_ms: int) -> bool:
     """Whether it is due, and no other learner has taken it."""
-    return bool(link.one("SET", keys.FEED_CLAIM + xxh3_64_digest(url.encode()).hex(), "", "NX", "PX", for_ms))
+    key = keys.FEED_CLAIM + xxh3_64_digest(url.encode()).hex()
+    # A claim made while Redis's clock was ahead would last until that time really came.
+    claimed, _ = link.call(("SET", key, "", "NX", "PX", for_ms), ("PEXPIRE", key, for_ms, "LT"))
+    return bool(claimed)
 
 
-def read_feeds(link: Link) -> dict[str, FeedReport]:
-    reports = (msgspec.json.decode(each, type=FeedReport) for each in link.one("HVALS", keys.FEEDS))
-    return {report.url: report for report in reports}
+def read_feeds(link: Link) -> dict[str, StoredFeed]:
+    feeds = (msgspec.json.decode(each, type=StoredFeed) for each in link.one("HVALS", keys.FEEDS))
+    return {feed.url: feed for feed in feeds}
 
 
-def put_feed(link: Link, report: FeedReport) -> None:
-    link.one("HSET", keys.FEEDS, report.url, msgspec.json.encode(report))
+def put_feed(link: Link, feed: StoredFeed) -> None:
+    link.one("HSET", keys.FEEDS, feed.url, msgspec.json.encode(feed))
 
 
 def drop_feeds(link: Link, urls: Iterable[str]) -> None:
