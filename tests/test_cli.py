@@ -1,8 +1,10 @@
+import csv
 import json
 import re
 import shutil
 import subprocess
 import sys
+import tomllib
 
 import pytest
 
@@ -62,6 +64,34 @@ def test_simulate_prints_figures_and_saves_a_plot(tmp_path):
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
     assert "clicks lost" in rankvane(*words, "--policy", '{"name": "ucb", "optimism": 0.1}').stdout
     assert "thompson" in rankvane(*words, "--policy", "magic").stderr
+
+
+HOSTILE = "a\x1b]0;title\x07\x7f\x9b2\u202e\u2066b"
+SHOWN = r"a\u001b]0;title\u0007\u007f\u009b2\u202e\u2066b"
+
+
+def test_export_and_errors_write_no_control_character_raw(tmp_path):
+    log, output, document = tmp_path / "log.jsonl", tmp_path / "out.csv", f"={HOSTILE}\r\n\u00e9"
+    log.write_text(json.dumps({"query": HOSTILE, "results": [document], "clicks": [document]}))
+    printed = rankvane("export", log).stdout
+    rankvane("export", log, "-o", output)
+    assert output.read_text(encoding="utf-8") == printed
+    assert list(csv.reader(printed.splitlines()))[1][:2] == [SHOWN, f"'={SHOWN}\\u000d\\u000a\u00e9"]
+
+    printed = rankvane("export", log, "--json").stdout
+    [judgment] = json.loads(printed)["judgments"]
+    assert printed.rstrip().isprintable() and (judgment["query"], judgment["document"]) == (HOSTILE, document)
+
+    log.write_text(json.dumps({"results": ["a"], "rewards": {HOSTILE: {"a": 1}}}))
+    assert SHOWN in rankvane("export", log, "--metric", "purchase").stderr
+
+
+def test_a_features_name_is_escaped_in_tables_and_settings(shadow):
+    pages = [[{"id": at, "features": {HOSTILE: page - at}} for at in range(10)] for page in range(40)]
+    shadow.select_many([{"candidates": each} for each in pages])
+    printed = rankvane("weights", "fit", "--surface", shadow.name, "--data-dir", shadow.server.folder).stdout
+    assert all(map(str.isprintable, printed.split("\n")))
+    assert list(tomllib.loads(printed.splitlines()[-1])["policy"]["weights"]) == [HOSTILE]
 
 
 @pytest.mark.parametrize(

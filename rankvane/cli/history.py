@@ -11,7 +11,7 @@ import typer
 
 from rankvane.cli.log_options import Format, LogPlace, LogSurface, Since, Until, opened
 from rankvane.cli.options import AsJson, DataDir, Port, SurfaceName, Url
-from rankvane.cli.printing import print_json, progress
+from rankvane.cli.printing import escaped, print_json, progress
 from rankvane.errors import CommandError
 
 _FORGET_WAIT_S, _FORGET_POLL_S = 600, 0.2
@@ -81,8 +81,6 @@ def export(
     """Write relevance judgments, corrected for position, for offline training. Needs no server."""
     from contextlib import nullcontext
 
-    import msgspec
-
     from rankvane.evaluation.judgments import Judgment, judge
     from rankvane.server.data_folder import DataFolder
 
@@ -92,11 +90,11 @@ def export(
     try:
         with output.open("w", encoding="utf-8", newline="") if output else nullcontext(sys.stdout) as stream:
             if as_json:
-                print(msgspec.json.encode({"judgments": [each._asdict() for each in judgments]}).decode(), file=stream)
+                print_json({"judgments": [each._asdict() for each in judgments]}, stream)
             else:
                 # A spreadsheet would run a stranger's query as a formula.
                 rows = (
-                    [*("'" * text.startswith(_FORMULA_STARTS) + text for text in each[:2]), *each[2:]]
+                    [*("'" * text.startswith(_FORMULA_STARTS) + escaped(text) for text in each[:2]), *each[2:]]
                     for each in judgments
                 )
                 csv.writer(stream).writerows([Judgment._fields, *rows])

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from rankvane.cli.printing import escaped
+
 if TYPE_CHECKING:
     from rankvane.evaluation.slates import Log
 
@@ -32,5 +34,5 @@ def opened(
     days = str(since.date()) if since else "", str(until.date()) if until else "~"
     found = open_log(log, form, metrics, surface, days, features)
     for note in found.notes:
-        print(note, file=sys.stderr)
+        print(escaped(note), file=sys.stderr)
     return found

@@ -6,6 +6,7 @@ import typer
 
 from rankvane import __version__
 from rankvane.cli import apply, blend, evaluate, events, experiment, history, run, simulate, status, weights
+from rankvane.cli.printing import escaped
 from rankvane.errors import CommandError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -48,4 +49,4 @@ def main() -> None:
     try:
         app(prog_name="rankvane")
     except CommandError as error:
-        sys.exit(f"rankvane: {error}")
+        sys.exit(escaped(f"rankvane: {error}"))

@@ -1,19 +1,32 @@
 """How commands show their results."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 if TYPE_CHECKING:
     from rankvane.contract.operator import Lift
     from rankvane.evaluation.replaying import Replayed
     from rankvane.experiments.intervals import Interval
 
+# C0, DEL, C1, and the codes that override the direction of text.
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
-def print_json(result: object) -> None:
+
+def escaped(text: str) -> str:
+    r"""A terminal would obey control characters, so they become escapes, which JSON and TOML read back exactly.
+
+    >>> print(escaped("red\x1b[31m\n"))
+    red\u001b[31m\u000a
+    """
+    return _CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def print_json(result: object, file: TextIO | None = None) -> None:
     import msgspec
 
-    print(msgspec.json.encode(result).decode())
+    print(escaped(msgspec.json.encode(result).decode()), file=file)
 
 
 def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]], if_empty: str = "") -> None:
@@ -22,9 +35,9 @@ def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]], if_empty
     from rich.table import Column, Table
     from rich.text import Text
 
-    table = Table(*map(Column, map(Text, headings)), box=None, pad_edge=False)
+    table = Table(*(Column(Text(escaped(each))) for each in headings), box=None, pad_edge=False)
     for row in rows:
-        table.add_row(*(Text("".join(char if char.isprintable() else "\ufffd" for char in cell)) for cell in row))
+        table.add_row(*(Text(escaped(cell)) for cell in row))
     Console().print(table if rows else if_empty)
 
 

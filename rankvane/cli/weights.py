@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 import typer
 
 from rankvane.cli.options import AsJson, DataDir, Port, SurfaceName, Url
-from rankvane.cli.printing import print_json, print_table
+from rankvane.cli.printing import escaped, print_json, print_table
 from rankvane.errors import CommandError
 
 if TYPE_CHECKING:
@@ -179,4 +179,4 @@ def fit(
         print(f"\nNot used, or nothing that the others do not say: {json.dumps(unused)}")
     if weights:
         inline = ", ".join(f"{json.dumps(name, ensure_ascii=False)} = {weight!r}" for name, weight in weights.items())
-        print(f'\nFor `rankvane apply`:\npolicy = {{ name = "ridge", weights = {{ {inline} }} }}')
+        print(f'\nFor `rankvane apply`:\npolicy = {{ name = "ridge", weights = {{ {escaped(inline)} }} }}')
