@@ -7,7 +7,7 @@ import typer
 
 from rankvane.cli.log_options import Format, LogPlace, LogSurface, Since, Until, opened
 from rankvane.cli.options import AsJson, parse_policy, split_named_policy
-from rankvane.cli.printing import describe_interval, print_json, progress
+from rankvane.cli.printing import describe_interval, escaped, print_json, progress
 from rankvane.errors import CommandError
 
 if TYPE_CHECKING:
@@ -72,14 +72,15 @@ def blend(
             {"policy": chosen, "shares": shares, "gains": expected, "estimates": check, "left_out": problems}
         )
     for name, problem in problems.items():
-        print(f"{name} is left out: {problem}.", file=sys.stderr)
+        print(escaped(f"{name} is left out: {problem}."), file=sys.stderr)
     for name, gain in expected.items():
         against_log = describe_interval(check[name].gain, "+.3g", " a row")
-        print(f"{name}: {gain:+.1%} over the incumbent; over the log, {against_log}", file=sys.stderr)
+        print(f"{escaped(name)}: {gain:+.1%} over the incumbent; over the log, {against_log}", file=sys.stderr)
     if not source.settings:
         print("The log has no settings. Add the surface's own, or `apply` will reset them.", file=sys.stderr)
     settings = _without_nulls(msgspec.to_builtins(source.settings) or {}) | {"policy": chosen}
-    print(tomli_w.dumps({"surfaces": {source.surface or surface or "default": settings}}), end="")
+    toml = tomli_w.dumps({"surfaces": {source.surface or surface or "default": settings}})
+    print(*map(escaped, toml.split("\n")), sep="\n", end="")
 
 
 def _mixture(policies: dict[str, "AnyPolicy"], shares: dict[str, float]) -> "AnyPolicy":

@@ -7,7 +7,7 @@ from urllib.parse import quote
 import typer
 
 from rankvane.cli.options import AsJson, DataDir, DayFirst, Port, SurfaceName, Url, parse_policy, split_named_policy
-from rankvane.cli.printing import describe_interval, print_json, print_table, progress
+from rankvane.cli.printing import describe_interval, escaped, print_json, print_table, progress
 from rankvane.errors import CommandError
 
 if TYPE_CHECKING:
@@ -183,8 +183,8 @@ def _show(report: "ExperimentReport", as_json: bool) -> None:
     ]
     print()
     print_table(("measure", "arm", *(["users", "per search", "lift (95%)"] if ab else ["preference (95%)"])), rows)
-    print(f"\n{report.verdict}")
+    print(f"\n{escaped(report.verdict)}")
     if report.needed and report.needed.days is not None:
         print(f"At the present pace that is {report.needed.days:,g} days.")
     if report.promoted:
-        print(f"{report.promoted} was made the policy of {config.surface}.")
+        print(f"{escaped(report.promoted)} was made the policy of {config.surface}.")

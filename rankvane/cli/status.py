@@ -1,7 +1,7 @@
 """`rankvane status`"""
 
 from rankvane.cli.options import AsJson, DataDir, Port, Url
-from rankvane.cli.printing import describe_interval, print_json, print_table
+from rankvane.cli.printing import describe_interval, escaped, print_json, print_table
 
 
 def status(url: Url = None, port: Port = None, data_dir: DataDir = None, as_json: AsJson = False) -> None:
@@ -32,7 +32,7 @@ def status(url: Url = None, port: Port = None, data_dir: DataDir = None, as_json
     print(
         f"Archive  {state.archive_bytes >> 20:,} MB, {state.unarchived:,} records waiting"
         + ("" if days is None else f", fills its disk in {days:g} days")
-        + (f", FAILING: {state.archive_error}" if state.archive_error else "")
+        + (f", FAILING: {escaped(state.archive_error)}" if state.archive_error else "")
     )
     rows = []
     for each in surfaces:
