@@ -55,3 +55,14 @@ $(BIN)/pip:
 .venv/.dev .venv/.bench: .venv/.%: setup.cfg | $(BIN)/pip
 	$(BIN)/pip install -q -e '.[$*]'
 	@touch $@ .venv/.run
+
+# The README's walk-through, with every direct dependency at its lower bound.
+.PHONY: lowest
+lowest: .venv-lowest/.run redis
+	.venv-lowest/bin/python -m tests.lowest.walk_through
+
+.venv-lowest/.run: setup.cfg tests/lowest/constraints.py
+	$(PYTHON) -m venv --clear .venv-lowest
+	$(PYTHON) tests/lowest/constraints.py >.venv-lowest/constraints.txt
+	.venv-lowest/bin/pip install -q -c .venv-lowest/constraints.txt -e .
+	@touch $@
