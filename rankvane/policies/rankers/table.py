@@ -32,23 +32,24 @@ class FeatureTable(NamedTuple):
 
 def tabulate(pages: Sequence[Rows | Numbers], width: int, wanted: Sequence[str] = ()) -> FeatureTable:
     """Strings are left out. Where there are too many names, those that are `wanted` come first."""
-    own = [rows if isinstance(rows, Numbers) else _uniform(rows) or _ragged(rows, wanted) for rows in pages]
+    own = [rows if isinstance(rows, Numbers) else uniform_numbers(rows) or _ragged(rows, wanted) for rows in pages]
     names = own[0][0]
     if all(each == names and len(rows) == width for each, rows in own):
-        return FeatureTable(names, _bounded(np.array([rows for _, rows in own])))
+        return FeatureTable(names, bounded(np.array([rows for _, rows in own])))
     columns = _columns(list(chain.from_iterable(names for names, _ in own)), wanted)
     values = np.zeros((len(pages), width, len(columns) + 1))
     for page, (names, rows) in zip(values, own, strict=True):
         page[: len(rows), [columns.get(name, -1) for name in names]] = rows
-    return FeatureTable(list(columns), _bounded(values[..., :-1]))
+    return FeatureTable(list(columns), bounded(values[..., :-1]))
 
 
-def _bounded(values: Floats) -> Floats:
+def bounded(values: Floats) -> Floats:
+    """NaN becomes zero, in `values` too."""
     values[np.isnan(values)] = 0
     return values.clip(-_LARGEST, _LARGEST)
 
 
-def _uniform(rows: Rows) -> Numbers | None:
+def uniform_numbers(rows: Rows) -> Numbers | None:
     """For rows that all have the same numbers, as they nearly always do."""
     names = list(rows[0]) if rows else []
     if len(names) > 1 and set(map(len, rows)) == {len(names)}:

@@ -11,12 +11,9 @@ import pyarrow as pa
 from msgspec.structs import astuple
 
 from rankvane.arrays import Ints
-from rankvane.policies.rankers.pairwise import Pairwise
-from rankvane.policies.rankers.table import tabulate
+from rankvane.store.archive.features import archived_features, sparse_column
 from rankvane.store.archive.schema import CONVERSIONS, DECISIONS, REWARD
 from rankvane.store.clock import Clock
-from rankvane.store.features import unpack_pages
-from rankvane.store.rankers import unpack_plays
 from rankvane.store.records import (
     INTERLEAVED,
     Decision,
@@ -57,8 +54,8 @@ def decision_rows(settled: Sequence[tuple[Entry, Outcomes]], surface: Surface, s
     results = _lists(lists.values.take(starts.repeat(shown_counts) + shown), shown_counts)
     offsets = np.array([listing[1] for listing in own["listing"]], np.int32)
     experiments, arms = zip(*(_experiment_and_arm(entry, surface) for entry in entries), strict=True)
-    features, redrawable = zip(*map(_features, entries), strict=True)
-    names, values, texts = zip(*chain.from_iterable(features), strict=True)
+    features, redrawable = zip(*map(archived_features, entries), strict=True)
+    names, values, texts, sparse = zip(*chain.from_iterable(features), strict=True)
     columns = {
         "decision_id": list(chain.from_iterable(sign(str(o.entry), len(e.decisions)) for e, o in settled)),
         "time": by_entry([outcomes.wall_ms for _, outcomes in settled], "time"),
@@ -74,6 +71,7 @@ def decision_rows(settled: Sequence[tuple[Entry, Outcomes]], surface: Surface, s
         "feature_names": names,
         "feature_values": values,
         "feature_texts": texts,
+        "sparse_features": sparse_column(sparse),
         "holdout_share": by_entry([entry.holdout for entry in entries], "holdout_share"),
         "experiment": by_entry(experiments, "experiment"),
         "arm": by_entry(arms, "arm"),
@@ -140,22 +138,3 @@ def _experiment_and_arm(entry: Entry, surface: Surface) -> tuple[str | None, str
                 entry.trial.arm
             ]
     return None, None
-
-
-def _features(entry: Entry) -> tuple[list[tuple[Any, Any, bytes | None]], bool]:
-    """Each decision's names, numbers and strings; and whether what else it might have shown can be drawn again."""
-    found: list[tuple[Any, Any, bytes | None]] = [(None, None, None)] * len(entry.decisions)
-    plays = unpack_plays(entry.plays)
-    for play in plays:
-        for values, row in zip(play.values + play.firsts.astype(np.float32), play.rows, strict=True):
-            found[row] = play.names, values[: entry.decisions[row].size].ravel(), None
-    for place, (numbers, rows) in enumerate(unpack_pages(entry.features)):
-        names, [values] = tabulate([numbers or rows], entry.decisions[place].size)
-        texts = None
-        if str in set(map(type, chain.from_iterable(row.values() for row in rows))):
-            texts = msgspec.json.encode(
-                [{name: each for name, each in row.items() if isinstance(each, str)} for row in rows]
-            )
-        found[place] = names, values.astype(np.float32).ravel(), texts
-    mixed = bool(entry.trial and entry.trial.arm == INTERLEAVED)
-    return found, not mixed and (not plays or (isinstance(entry.policy, Pairwise) and plays[0].explored))

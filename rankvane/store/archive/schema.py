@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-VERSION = 1
+VERSION = 2
 VERSION_KEY, SETTINGS_KEY = b"rankvane.version", b"rankvane.settings"
 
 _TIME = pa.timestamp("ms", "UTC")
@@ -10,6 +10,7 @@ _TEXTS, _NUMBERS = pa.list_(pa.string()), pa.list_(pa.float32())
 REWARD = pa.struct(
     [("document", pa.string()), ("position", pa.int32()), ("type", pa.string()), ("value", pa.float64())]
 )
+SPARSE_FEATURE = pa.struct([("candidate", pa.int16()), ("name", pa.string()), ("value", pa.float32())])
 
 DECISIONS = pa.schema(
     {
@@ -43,6 +44,7 @@ DECISIONS = pa.schema(
         "spread": _NUMBERS,
         "worth": _NUMBERS,
         "experience": pa.float32(),
+        "sparse_features": pa.list_(SPARSE_FEATURE),
     }
 )
 CONVERSIONS = pa.schema(
