@@ -1,16 +1,15 @@
 """Judge a set of features by cross-validation: each fold is ranked by weights that were fitted on the others."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from rankvane.arrays import Floats, Ints
 from rankvane.errors import CommandError
 from rankvane.evaluation.estimates import folds_of
-from rankvane.evaluation.slates import Log, Slates
+from rankvane.evaluation.slates import BATCH_CELLS, Log, Slates
 from rankvane.evaluation.targets import Occasion, Target, by_weights
 from rankvane.policies.counters.positions import BAND_COUNT, band_of
-from rankvane.policies.rankers.model import moved
 
 FOLDS = 5
 _PENALTY = 1e-3
@@ -26,7 +25,7 @@ def fit_feature_sets(
     names = list(dict.fromkeys(name for each in sets for name in each))
     size, present, seen = len(names) + BAND_COUNT, set[str](), 0
     products = np.zeros((FOLDS, size + 1, size + 1))
-    for slates in log.batches():
+    for slates in _parts(log, len(names)):
         present.update(slates.features.names if slates.features else ())
         values, real, listed = _values(slates, names), slates.shown >= 0, (slates.candidates >= 0)[..., None]
         values -= (values * listed).sum(axis=1, keepdims=True) / np.maximum(listed.sum(axis=1, keepdims=True), 1)
@@ -61,22 +60,21 @@ def _solve(products: Floats, columns: Ints) -> Floats:
     return weights
 
 
+def _parts(log: Log, features: int) -> Iterator[Slates]:
+    """Each is small enough for a table of so many features."""
+    for slates in log.batches():
+        step = max(BATCH_CELLS // (slates.candidates.shape[1] * features), 1)
+        yield from (slates.part(slice(at, at + step)) for at in range(0, len(slates), step))
+
+
 def _values(slates: Slates, names: list[str]) -> Floats:
-    if not (slates.features and slates.features.names):
-        return np.zeros((len(slates), slates.candidates.shape[1], len(names)))
-    return moved(slates.features.values, _among(names, slates.features.names))
-
-
-def _among(wanted: list[str], names: list[str]) -> Ints:
-    return np.array([names.index(name) if name in names else -1 for name in wanted], int)
+    shape = len(slates), slates.candidates.shape[1], len(names)
+    return slates.features.table(shape[0] * shape[1], names).reshape(shape) if slates.features else np.zeros(shape)
 
 
 def _target(names: list[str], by_fold: Floats) -> Target:
     def chances(occasion: Occasion) -> Floats:
         slates = occasion.slates
-        assert slates.features
-        return by_weights(
-            slates, moved(by_fold, _among(slates.features.names, names))[folds_of(slates.people, occasion.seen, FOLDS)]
-        )
+        return by_weights(slates, names, by_fold[folds_of(slates.people, occasion.seen, FOLDS)])
 
     return chances

@@ -9,14 +9,15 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from rankvane.contract.messages import MAX_CANDIDATES, Candidate, Id, SelectRequest
+from rankvane.contract.messages import MAX_CANDIDATES, Candidate, Features, Id, SelectRequest
 from rankvane.contract.settings import Events, Settings
 from rankvane.errors import CommandError
 from rankvane.evaluation.few_rewards import Typical, reach
 from rankvane.evaluation.missing_features import check_weights
-from rankvane.evaluation.slates import Log, Slates
+from rankvane.evaluation.slates import BATCH_CELLS, Log, Slates
 from rankvane.policies.portfolio import AnyPolicy
 from rankvane.policies.random import Random
+from rankvane.policies.rankers.table import MAX_FEATURES
 from rankvane.simulation.offline import Offline
 
 LEAST_ROUNDS = 30
@@ -52,7 +53,7 @@ def replay(log: Log, policy: AnyPolicy, metric: str, advance: Callable[[int], No
                 "Replay needs a log whose first result was chosen uniformly at random. Use --method queue."
             )
         now_s, step = len(rewards) + 1, min(_batch(rewards) * len(some[0].ids), 5000)
-        choices = surface.select([each.request for each in some], now_s, log=False)
+        choices = _choices(surface, some, now_s)
         kept = [each for each, [choice] in zip(some, choices, strict=True) if choice == each.shown]
         _teach(surface, kept, [each.reward for each in kept], now_s, rewards)
         advance(len(some))
@@ -68,7 +69,7 @@ def queue(log: Log, policy: AnyPolicy, metric: str, advance: Callable[[int], Non
     surface, rounds, rewards = _surface(policy), _rounds(log, metric), list[float]()
     while some := list(islice(rounds, _batch(rewards))):
         now_s, earned = len(rewards) + 1, list[float]()
-        for each, [choice] in zip(some, surface.select([each.request for each in some], now_s, log=False), strict=True):
+        for each, [choice] in zip(some, _choices(surface, some, now_s), strict=True):
             if not (waiting := queues[each.request.query, each.ids[choice]]):
                 return _summary(rewards + earned, "it soon chose a document whose logged rewards had run out")
             earned.append(waiting.popleft())
@@ -85,13 +86,27 @@ def _batch(rewards: list[float]) -> int:
     return min(max(_FEEDBACK_EVERY, len(rewards) // 100), 1000)
 
 
+def _parts(rounds: list[_Round]) -> Iterator[slice]:
+    """A ranker makes one table of all that it is asked at once, so the rounds are cut to bound it."""
+    sent = (candidate for each in rounds for candidate in each.request.candidates if isinstance(candidate, Candidate))
+    names = set[str]().union(*(each.features or () for each in sent))
+    cells = max((len(each.ids) for each in rounds), default=0) * min(len(names), MAX_FEATURES)
+    step = BATCH_CELLS // max(cells, 1)
+    return (slice(at, at + step) for at in range(0, len(rounds) or 1, step))
+
+
+def _choices(surface: Offline, rounds: list[_Round], now_s: float) -> list[list[int]]:
+    requests = [each.request for each in rounds]
+    return [choice for part in _parts(rounds) for choice in surface.select(requests[part], now_s, log=False)]
+
+
 def _teach(surface: Offline, rounds: list[_Round], earned: list[float], now_s: float, rewards: list[float]) -> None:
     """Each request has a session, so it gets the choice that it got before."""
-    for search, ([choice], reward) in enumerate(
-        zip(surface.select([each.request for each in rounds], now_s), earned, strict=True)
-    ):
-        if reward > 0:
-            surface.reward(search, choice)
+    for part in _parts(rounds):
+        choices = surface.select([each.request for each in rounds[part]], now_s)
+        for search, ([choice], reward) in enumerate(zip(choices, earned[part], strict=True)):
+            if reward > 0:
+                surface.reward(search, choice)
     rewards += earned
 
 
@@ -126,8 +141,12 @@ def _rounds(log: Log, metric: str) -> Iterator[_Round]:
 def _candidates(slates: Slates, row: int, ids: list[str]) -> list[Id | Candidate]:
     if not (slates.features and slates.features.names):
         return list(ids)
-    names, values = slates.features.names, slates.features.values[row].tolist()
-    return [Candidate(name, dict(zip(names, own, strict=True))) for name, own in zip(ids, values, strict=False)]
+    first = row * slates.candidates.shape[1]
+    names, rows, columns, values = slates.features.between(first, first + len(ids))
+    features: list[Features] = [{} for _ in ids]
+    for at, column, value in zip(rows.tolist(), columns.tolist(), values.tolist(), strict=True):
+        features[at][names[column]] = value
+    return list(map(Candidate, ids, features))
 
 
 def _is_uniform(slates: Slates, row: int, size: int) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 from rankvane.arrays import Flags, Floats, Ints, Keys, Records, text_keys, within_runs
 from rankvane.contract.settings import Settings
 from rankvane.policies.base import Contest
-from rankvane.policies.rankers.table import FeatureTable
+from rankvane.policies.rankers.sparse import SparseNumbers
 from rankvane.policies.registry import SinglePolicy
 
 # Rows times candidates times places, or times features. It bounds memory whatever the log's shape.
@@ -50,7 +50,8 @@ class Slates:
     offsets: Ints | None = None
     """The position of the first place that the candidates fill, if not zero."""
     pinned: Flags | None = None
-    features: FeatureTable | None = None
+    features: SparseNumbers | None = None
+    """Its rows are the cells of `candidates`, decision after decision."""
     ordered: bool = True
     """Whether the candidates are in the caller's order."""
 
@@ -61,7 +62,7 @@ class Slates:
         def cut(values: Any) -> Any:
             return values if values is None or len(values) < len(self) else values[rows]
 
-        logging = self.logging
+        logging, width, (start, stop, _) = self.logging, self.candidates.shape[1], rows.indices(len(self))
         if logging:
             contest = logging.contest._replace(**{name: cut(getattr(logging.contest, name)) for name in _OF_CONTEST})
             logging = logging._replace(
@@ -72,7 +73,7 @@ class Slates:
             **{name: cut(getattr(self, name)) for name in _BY_ROW},
             rewards={name: cut(each) for name, each in self.rewards.items()},
             logging=logging,
-            features=self.features and self.features._replace(values=cut(self.features.values)),
+            features=self.features and self.features.between(start * width, stop * width),
         )
 
     def free(self) -> Flags:

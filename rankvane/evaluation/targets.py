@@ -52,10 +52,15 @@ def target_of(policy: AnyPolicy) -> Target:
     return PolicyTarget(policy)
 
 
-def by_weights(slates: Slates, weights: Floats) -> Floats:
-    """`weights` has one for each of the batch's features, or a row of them for each decision."""
+def by_weights(slates: Slates, names: list[str], weights: Floats) -> Floats:
+    """`weights` has one for each of `names`, or a row of them for each decision."""
     assert slates.features
-    return certain(slates, picks_by(slates, np.vecdot(slates.features.values, weights[..., None, :])))
+    features, width = slates.features, slates.candidates.shape[1]
+    columns = features.columns_among(names)
+    rows, values, columns = features.rows[columns >= 0], features.values[columns >= 0], columns[columns >= 0]
+    terms = values * np.broadcast_to(weights, (len(slates), len(names)))[rows // width, columns]
+    scores = np.bincount(rows, terms, len(slates) * width).astype(float)
+    return certain(slates, picks_by(slates, scores.reshape(-1, width)))
 
 
 def _chances(policy: AnyPolicy, occasion: Occasion) -> Floats:
@@ -75,7 +80,7 @@ def _chances(policy: AnyPolicy, occasion: Occasion) -> Floats:
     if isinstance(policy, Ranker):
         if not (policy.weights and slates.features):
             raise CommandError(f"{policy.name} needs `weights`, and a log with features. {_USE_REPLAY}")
-        return by_weights(slates, np.array([policy.weights.get(name, 0) for name in slates.features.names], float))
+        return by_weights(slates, list(policy.weights), np.array(list(policy.weights.values()), float))
     if logging and policy.source == logging.policy.source != "ranking":
         return drawn(slates, policy, logging.contest, occasion.rng)
     if policy.source == "ranking":

@@ -10,17 +10,18 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
-from rankvane.arrays import Floats, Ints, Records, text_keys
+from rankvane.arrays import Floats, Ints, Records, text_keys, within_runs
 from rankvane.contract.settings import Settings
 from rankvane.draws import Draws
 from rankvane.errors import CommandError
 from rankvane.evaluation.slates import Grouping, Log, Logging, Slates, padded
 from rankvane.policies.base import Contest
-from rankvane.policies.rankers.table import FeatureTable, Numbers, tabulate
+from rankvane.policies.rankers.sparse import SparseNumbers
 from rankvane.policies.registry import SinglePolicy
 from rankvane.store.archive.files import Archive
-from rankvane.store.archive.schema import CONVERSIONS, SETTINGS_KEY
+from rankvane.store.archive.schema import CONVERSIONS, DECISIONS, SETTINGS_KEY
 
 _PLACE = re.compile(r"/decisions(/surface=([^/]+)(/day=[^/]+(/[^/]+)?)?)?$")
 _COLUMNS = (
@@ -52,7 +53,7 @@ def read_archive(location: str, surface: str | None, since: str, until: str, fea
             rows, stored = rows + file.metadata.num_rows, file.schema_arrow.metadata[SETTINGS_KEY]
     settings = msgspec.json.decode(stored, type=Settings)
     metrics = [*settings.rewards, *(f"{kind}:value" for kind in settings.rewards if kind != "click")]
-    columns = [*_COLUMNS, *(("feature_names", "feature_values") if features else ())]
+    columns = [*_COLUMNS, *(("feature_names", "feature_values", "sparse_features") if features else ())]
     return Log(partial(_batches, archive, paths, columns), rows, metrics, True, surface, settings)
 
 
@@ -86,13 +87,23 @@ def _gathered(archive: Archive, paths: list[str], columns: list[str]) -> Iterato
     size = 0
     for path in paths:
         with archive.open(path) as file:
-            for batch in file.iter_batches(10_000, columns=columns):
-                waiting.append(batch.replace_schema_metadata())
+            for batch in _record_batches(file, columns):
+                waiting.append(batch)
                 if (size := size + batch.nbytes) > _BATCH_BYTES:
                     yield pa.Table.from_batches(waiting).combine_chunks()
                     waiting, size = [], 0
     if sum(map(len, waiting)):
         yield pa.Table.from_batches(waiting).combine_chunks()
+
+
+def _record_batches(file: pq.ParquetFile, columns: list[str]) -> Iterator[pa.RecordBatch]:
+    """A column that the file's format did not have is null."""
+    schema, stored = pa.schema(map(DECISIONS.field, columns)), file.schema_arrow.names
+    size = sum(file.metadata.row_group(at).total_byte_size for at in range(file.num_row_groups))
+    rows = min(_BATCH_BYTES * file.metadata.num_rows // (size + 1) + 1, 10_000)
+    for batch in file.iter_batches(rows, columns=[name for name in columns if name in stored]):
+        arrays = [batch[each.name] if each.name in stored else pa.nulls(len(batch), each.type) for each in schema]
+        yield pa.record_batch(arrays, schema=schema)
 
 
 def _sizes(lists: Any) -> Ints:
@@ -141,7 +152,7 @@ def _slates(table: pa.Table, late: pa.Table) -> Slates:
         logging=Logging(policy, contest, table["redrawable"][0].as_py(), *holdout),
         offsets=offsets,
         pinned=pinned,
-        features=_features(table, sizes, width) if "feature_names" in table.column_names else None,
+        features=_features(table, width) if "feature_names" in table.column_names else None,
     )
 
 
@@ -164,13 +175,23 @@ def _rewards(table: pa.Table, late: pa.Table, offsets: Ints, shape: tuple[int, .
     return dict(rewards)
 
 
-def _features(table: pa.Table, sizes: Ints, width: int) -> FeatureTable:
-    values, ends = (
-        pc.list_flatten(table["feature_values"]).to_numpy(),
-        _sizes(table["feature_values"]).cumsum().tolist(),
+def _features(table: pa.Table, width: int) -> SparseNumbers:
+    """Each decision has its numbers as a table or as a list, and both are read into one list."""
+    listed = pa.Table.from_struct_array(pc.list_flatten(table["sparse_features"]).combine_chunks())
+    headings = pc.list_flatten(table["feature_names"])
+    names = pa.chunked_array(headings.chunks + listed["name"].chunks, pa.string()).combine_chunks().dictionary_encode()
+    of_headings, of_listed = np.split(names.indices.to_numpy(), [len(headings)])
+    firsts, breadths, cells = (
+        np.arange(len(table)) * width,
+        _sizes(table["feature_names"]),
+        _sizes(table["feature_values"]),
     )
-    pages = [
-        Numbers(names or [], values[end - size * len(names or []) : end].reshape(size, len(names or [])))
-        for names, size, end in zip(table["feature_names"].to_pylist(), sizes.tolist(), ends, strict=True)
-    ]
-    return tabulate(pages, width)
+    candidates, places = np.divmod(within_runs(cells), breadths.repeat(cells))
+    rows = np.append(
+        firsts.repeat(cells) + candidates,
+        firsts.repeat(_sizes(table["sparse_features"])) + listed["candidate"].to_numpy(),
+    )
+    columns = np.append(of_headings[(breadths.cumsum() - breadths).repeat(cells) + places], of_listed)
+    values = np.append(pc.list_flatten(table["feature_values"]).to_numpy(), listed["value"].to_numpy())
+    order = rows.argsort(kind="stable")
+    return SparseNumbers(names.dictionary.to_pylist(), rows[order], columns[order], values[order])

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple, TypeVar
 import msgspec
 import numpy as np
 
-from rankvane.arrays import text_keys
+from rankvane.arrays import text_keys, within_runs
 from rankvane.errors import CommandError
 from rankvane.evaluation.slates import Grouping, Log, Slates, padded
-from rankvane.policies.rankers.table import Rows, tabulate
+from rankvane.policies.rankers.sparse import SparseNumbers, from_rows
+from rankvane.policies.rankers.table import Rows
 from rankvane.tables import read_lines
 
 T = TypeVar("T")
@@ -85,6 +86,13 @@ def _slates(searches: list[Search], metrics: list[str], ordered: bool) -> Slates
         people=text_keys(people) * np.array(list(map(bool, people))),
         propensities=rows([each.propensities for each in searches], float, 1) if known else None,
         offsets=np.array([each.offset for each in searches]),
-        features=tabulate([each.features for each in searches], candidates.shape[1]),
+        features=_features(searches, candidates.shape[1]),
         ordered=ordered,
     )
+
+
+def _features(searches: list[Search], width: int) -> SparseNumbers:
+    numbers = from_rows([row for each in searches for row in each.features])
+    sizes = np.array([len(each.features) for each in searches])
+    cells = np.arange(len(searches)).repeat(sizes) * width + within_runs(sizes)
+    return numbers._replace(rows=cells[numbers.rows])
