@@ -1,6 +1,6 @@
 """Turn logged plays and their clicks into a step of a ranker's learning."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,8 @@ from rankvane.policies.rankers.scaling import observe, size_start
 
 # Steps that were all judged from one place point the same way. This many may be taken in full.
 _STEPS_IN_FLIGHT = 1000
+# Impressions are as wide as the model, however few features they had. One step takes about so many cells.
+_STEP_CELLS = 4_000_000
 
 
 class Feedback(NamedTuple):
@@ -35,10 +37,20 @@ def train(ranker: Ranker, model: Model, memory: Memory, feedback: Sequence[Feedb
     if not model.names:
         return model
     size_start(model, memory, ranker.weights, ranker.start_size)
-    impressions = [_impression(ranker, model, each, model.learned + at) for at, each in enumerate(feedback)]
-    model.learned += len(feedback)
-    ranker.learn(model, memory, impressions)
+    for some in _steps(feedback, len(model.weights)):
+        first, model.learned = model.learned, model.learned + len(some)
+        ranker.learn(model, memory, [_impression(ranker, model, each, at) for at, each in enumerate(some, first)])
     return model
+
+
+def _steps(feedback: Sequence[Feedback], width: int) -> Iterator[Sequence[Feedback]]:
+    start = cells = 0
+    for stop, each in enumerate(feedback, 1):
+        # It has a row for each candidate, and at most one for each pair of a click and a shown result.
+        cells += width * (each.size + int(np.count_nonzero(each.clicked)) * len(each.shown))
+        if cells >= _STEP_CELLS or stop == len(feedback):
+            yield feedback[start:stop]
+            start, cells = stop, 0
 
 
 def _impression(ranker: Ranker, model: Model, feedback: Feedback, learned: int) -> Impression:
