@@ -1,18 +1,20 @@
 """The features of past searches, each in the caller's order: from a file of requests, or from a server's sample."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
+from scipy.sparse import csr_array
 
-from rankvane.arrays import Floats
 from rankvane.contract.decoding import decode
 from rankvane.contract.messages import Candidate, Id
 from rankvane.contract.weights import FeatureSample
 from rankvane.errors import CommandError, Refusal
-from rankvane.policies.rankers.table import MAX_FEATURES, Numbers, tabulate
+from rankvane.policies.rankers.sparse import SparseNumbers, from_rows, from_table
+from rankvane.policies.rankers.table import Numbers
 from rankvane.tables import read_lines
 
 MOST_SEARCHES = 5000
@@ -26,22 +28,28 @@ class _Search(msgspec.Struct):
 _SEARCHES = msgspec.json.Decoder(_Search | list[_Search])
 
 
-def pages_of_sample(sample: FeatureSample) -> list[Numbers]:
-    return [
+class LoggedPage(NamedTuple):
+    size: int
+    numbers: SparseNumbers
+
+
+def pages_of_sample(sample: FeatureSample) -> list[LoggedPage]:
+    tables = (
         Numbers(each.names, np.frombuffer(each.values, "<f4").reshape(-1, len(each.names))) for each in sample.pages
-    ]
+    )
+    return [LoggedPage(len(each.values), from_table(each, each.values != 0)) for each in tables]
 
 
-def read_requests(file: Path) -> list[Numbers]:
+def read_requests(file: Path) -> list[LoggedPage]:
     """One /select body a line."""
     pages = []
     for search in islice(_searches(file), MOST_SEARCHES):
         rows = [
             each.features or {} if isinstance(each, Candidate) else {} for each in search.candidates[:_MOST_CANDIDATES]
         ]
-        names, values = tabulate([rows], len(rows))
-        if names and len(rows) > 1:
-            pages.append(Numbers(names, values[0]))
+        numbers = from_rows(rows)
+        if numbers.names and len(rows) > 1:
+            pages.append(LoggedPage(len(rows), numbers))
     return pages
 
 
@@ -54,12 +62,13 @@ def _searches(file: Path) -> Iterator[_Search]:
         yield from found if isinstance(found, list) else [found]
 
 
-def aligned(pages: Sequence[Numbers]) -> tuple[list[str], list[Floats]]:
-    """The same columns for all."""
-    names = list(dict.fromkeys(chain.from_iterable(names for names, _ in pages)))[:MAX_FEATURES]
-    columns, tables = {name: at for at, name in enumerate(names)}, list[Floats]()
-    for own, values in pages:
-        table = np.zeros((len(values), len(names) + 1))
-        table[:, [columns.get(name, -1) for name in own]] = values
-        tables.append(table[:, :-1])
-    return names, tables
+def aligned(pages: Sequence[LoggedPage]) -> tuple[list[str], list[csr_array]]:
+    """All get the same columns."""
+    distinct = dict.fromkeys(name for page in pages for name in page.numbers.names)
+    indexes, tables = {name: at for at, name in enumerate(distinct)}, []
+    for size, (names, rows, columns, values) in pages:
+        shared = np.array([indexes[name] for name in names], np.int32)[columns]
+        tables.append(
+            csr_array((values.astype(np.float64), (rows.astype(np.int32), shared)), shape=(size, len(indexes)))
+        )
+    return list(indexes), tables

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csc_array, csr_array, vstack
 
 from rankvane.arrays import Floats
 
@@ -28,14 +29,16 @@ class Imitation(NamedTuple):
     """By column: the agreement that is lost when the others must do without it."""
 
 
-def imitate(pages: Sequence[Floats], rng: np.random.Generator) -> Imitation:
+def imitate(pages: Sequence[Floats | csr_array], rng: np.random.Generator) -> Imitation:
     """Each page has a row for each of at least two candidates, in the order to imitate."""
     fitted, held = (_pairs(part, rng) for part in ([p for at, p in enumerate(pages) if at % 4], pages[::4]))
-    sizes = abs(fitted).sum(axis=0) / np.maximum(np.count_nonzero(fitted, axis=0), 1) + 1e-300
-    fitted, held = fitted / sizes, held / sizes
+    sizes = abs(fitted).sum(axis=0) / np.maximum(np.diff(fitted.indptr), 1)
+    sizes[sizes == 0] = 1
+    for pairs in fitted, held:
+        pairs.data /= sizes.repeat(np.diff(pairs.indptr))
 
     def trial(columns: list[int]) -> tuple[float, list[int], Floats]:
-        weights = _fit(fitted[:, columns])
+        weights = _fit(fitted[:, columns].toarray())
         return float(np.logaddexp(0, -held[:, columns] @ weights).clip(max=_WORST_LOSS).mean()), columns, weights
 
     def agreement(columns: list[int], weights: Floats) -> float:
@@ -58,14 +61,19 @@ def imitate(pages: Sequence[Floats], rng: np.random.Generator) -> Imitation:
     return Imitation(dict(zip(chosen, raw.tolist(), strict=True)), whole, losses)
 
 
-def _pairs(pages: Sequence[Floats], rng: np.random.Generator) -> Floats:
-    differences = []
-    for page in pages:
-        count = min(_PAIRS // len(pages) + 1, len(page) ** 2)
-        first = rng.integers(len(page), size=count)
-        second = (first + rng.integers(1, len(page), size=count)) % len(page)
-        differences.append(page[np.minimum(first, second)] - page[np.maximum(first, second)])
-    return np.concatenate(differences)
+def _pairs(pages: Sequence[Floats | csr_array], rng: np.random.Generator) -> csc_array:
+    """It is sparse, since a pair may have only a few of thousands of features."""
+    uppers, lowers, start = [], [], 0
+    for size in (page.shape[0] for page in pages):
+        count = min(_PAIRS // len(pages) + 1, size**2)
+        first = rng.integers(size, size=count)
+        second = (first + rng.integers(1, size, size=count)) % size
+        uppers.append(start + np.minimum(first, second))
+        lowers.append(start + np.maximum(first, second))
+        start += size
+    rows = vstack(list(map(csr_array, pages)), "csr")
+    pairs: csc_array = (rows[np.concatenate(uppers)] - rows[np.concatenate(lowers)]).tocsc()
+    return pairs
 
 
 def _doubts(differences: Floats, weights: Floats) -> Floats:
@@ -85,10 +93,13 @@ def _fit(differences: Floats) -> Floats:
     return weights
 
 
-def _promising(differences: Floats, chosen: list[int], weights: Floats) -> list[int]:
+def _promising(differences: csc_array, chosen: list[int], weights: Floats) -> list[int]:
     """By the score test, which needs no fit."""
-    doubts = _doubts(differences[:, chosen], weights)
-    scaled = differences * np.sqrt(doubts * (1 - doubts))[:, None]
-    fresh = scaled - scaled[:, chosen] @ np.linalg.lstsq(scaled[:, chosen], scaled)[0] if chosen else scaled
-    gains = (doubts @ differences) ** 2 / ((fresh**2).sum(axis=0) + 1)
+    taken = differences[:, chosen].toarray()
+    doubts = _doubts(taken, weights)
+    spreads = doubts * (1 - doubts)
+    shared = (taken.T * spreads) @ differences
+    explained = (shared * np.linalg.lstsq(shared[:, chosen], shared)[0]).sum(axis=0) if chosen else 0
+    fresh = np.maximum(spreads @ differences.power(2) - explained, 0)
+    gains = (doubts @ differences) ** 2 / (fresh + 1)
     return [each for each in (-gains).argsort().tolist() if each not in chosen][:_TRIED_EACH_STEP]
