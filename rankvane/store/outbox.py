@@ -9,11 +9,13 @@ from contextlib import suppress
 from typing import NamedTuple
 
 import msgspec
+from zstandard import ZstdError
 
 from rankvane.store.books import START, Books
 from rankvane.store.keys import ShardKeys
 from rankvane.store.link import Link
 from rankvane.store.node import StoreUnavailable
+from rankvane.store.packing import plain_size
 from rankvane.store.records import Entry, EntryId, Outcomes
 from rankvane.store.summary import Evidence
 from rankvane.store.surface import Surface
@@ -82,12 +84,15 @@ def take_handovers(link: Link, surface: Surface, books: Books) -> Taken:
         size = 0
         with suppress(StoreUnavailable):  # What a node that is away has can wait.
             for count, (entry, packed) in enumerate(_after(link, shard.name, books.taken_to.get(shard.shard)), 1):
+                cursors[shard.shard] = entry
                 try:
-                    handovers.append(_HANDOVER.decode(packed))
-                except (msgspec.DecodeError, UnicodeDecodeError) as error:
+                    handover = _HANDOVER.decode(packed)
+                    # The first shard holds a turn's plays unpacked, and mostly zeros swell a hundredfold.
+                    size += max(len(packed), sum(plain_size(each.plays) for each, _ in handover.settled if each.plays))
+                    handovers.append(handover)
+                except (msgspec.DecodeError, UnicodeDecodeError, ZstdError) as error:
                     log.error("Handover %s of %s cannot be decoded, and is passed over: %r", entry, shard.name, error)
                     damaged += 1
-                cursors[shard.shard], size = entry, size + len(packed)
                 if count == _TURN_HANDOVERS or size * len(others) > _TURN_BYTES:
                     more = True
                     break
