@@ -20,6 +20,7 @@ from rankvane.engine.segments import segment_of
 from rankvane.policies.base import Contest
 from rankvane.policies.portfolio import AnyPolicy, Portfolio
 from rankvane.policies.rankers.play import Play
+from rankvane.policies.rankers.table import MAX_FEATURES
 from rankvane.policies.registry import SinglePolicy
 from rankvane.store.features import pack_features
 from rankvane.store.rankers import pack_plays
@@ -140,6 +141,8 @@ def log_records(decided: Decided, surface: Surface) -> tuple[Entry, Tickets]:
     shown_counts = [decision.shown_count for decision in decisions]
     shown: Ints = np.fromiter(chain.from_iterable(decided.orders), np.uint16)
     real = contest.real() if sum(contest.sizes) < documents.size else ...
+    # A play has the numbers already, unless its table had no room for all names.
+    in_plays = decided.plays and all(len(play.names) < MAX_FEATURES for play in decided.plays)
     entry = Entry(
         decided.policy,
         decisions,
@@ -149,7 +152,7 @@ def log_records(decided: Decided, surface: Surface) -> tuple[Entry, Tickets]:
         b"" if contest.worth is None else contest.worth[real].tobytes(),
         contest.experience.tobytes(),
         decided.arm,
-        b"" if decided.plays and "glm" not in surface.sources else pack_features(decided.pages),
+        b"" if in_plays and "glm" not in surface.sources else pack_features(decided.pages),
         decided.trial,
         pack_plays(decided.plays),
         # During an experiment, those outside the holdout may get another policy than this one.
