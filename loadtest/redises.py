@@ -18,7 +18,8 @@ from rankvane.store.private_redis import find_redis
 
 # The rights that docs/scale.md says are enough.
 RIGHTS = (
-    "~rankvane:* +@read +@write +@scripting +@connection +info +time +cluster|slots +memory|usage -flushall -flushdb"
+    "~rankvane:* +@read +@write +@scripting +@connection +info +time +cluster|slots +memory|usage "
+    "+bgrewriteaof +bgsave +config|get -flushall -flushdb"
 )
 _FAILURE_MS = 1000
 

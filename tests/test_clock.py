@@ -6,6 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from loadtest.drills.audit import SHARED_TOKEN
+from loadtest.redises import redis_with_clock
 from loadtest.servers import Server, wait_for
 from tests.conftest import Frontend
 

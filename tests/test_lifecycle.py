@@ -72,8 +72,10 @@ def test_a_killed_gunicorn_is_replaced(own_server):
     assert own_server.http.post("/select", json={"candidates": [1]}).json()["decision_id"]
 
 
-def test_defaults_are_private(own_server):
+def test_defaults_are_private_and_fit_the_disk(own_server):
     server = own_server
+    [rewrite_at] = server.redis().config_get("auto-aof-rewrite-min-size").values()
+    assert int(rewrite_at) == min(512 << 20, shutil.disk_usage(server.folder).total // 16)
     for file in "operator-token", "api-key", "redis.sock", ".":
         assert stat.S_IMODE((server.folder / file).stat().st_mode) & 0o077 == 0
     listening = {
@@ -90,8 +92,6 @@ def test_defaults_are_private(own_server):
 def test_a_long_data_folder_a_missing_locale_and_kubernetes_variables_do_no_harm(tmp_path):
     environment = {"RANKVANE_PORT": "tcp://10.0.0.1:8400", "LANG": "xx_XX.UTF-8", "LC_ALL": "xx_XX.UTF-8"}
     with Server(folder=tmp_path / ("d \u00e9" * 50), environment=environment) as server:
-        [rewrite_at] = server.redis().config_get("auto-aof-rewrite-min-size").values()
-        assert int(rewrite_at) == min(512 << 20, shutil.disk_usage(tmp_path).total // 16)
         assert server.http.post("/select", json={"candidates": [1]}).json()["decision_id"]
         command = [*RANKVANE, "status", "--data-dir", str(server.folder)]
         assert server.url in subprocess.check_output(command, env=server.environment, text=True)

@@ -408,3 +408,29 @@ tests:
       - {series: 'rankvane_feeds_failing{job="rankvane", instance="b"}', values: 0x50 1x9}
     alert_rule_test:
       - {alertname: RankvaneFeedsFailing, eval_time: 1h, exp_alerts: []}
+
+  - interval: 1m
+    input_series:
+      - {series: 'rankvane_archive_days_until_full{job="rankvane", instance="a"}', values: 3x60}
+      - {series: 'rankvane_damaged_records{job="rankvane", instance="a", surface="shop"}', values: 0x30 1x30}
+    alert_rule_test:
+      - alertname: RankvaneArchiveDiskFilling
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {severity: warning, job: rankvane}
+            exp_annotations:
+              summary: "The archive will fill its disk within a week. Make room, or set --archive-gb or --archive-days."
+      - alertname: RankvaneDamagedRecords
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {severity: warning, job: rankvane, surface: shop}
+            exp_annotations:
+              summary: "Records of shop could not be decoded, and were set aside. The learner's log names them."
+
+  - interval: 1m
+    input_series:
+      - {series: 'rankvane_archive_days_until_full{job="rankvane", instance="a"}', values: 40x60}
+      - {series: 'rankvane_damaged_records{job="rankvane", instance="a", surface="shop"}', values: 2x60}
+    alert_rule_test:
+      - {alertname: RankvaneArchiveDiskFilling, eval_time: 1h, exp_alerts: []}
+      - {alertname: RankvaneDamagedRecords, eval_time: 1h, exp_alerts: []}

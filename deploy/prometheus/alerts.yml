@@ -85,6 +85,19 @@ groups:
         annotations:
           summary: "The archive of {{ $labels.surface }} cannot be written, so Redis is filling. `rankvane status` has the cause."
 
+      - alert: RankvaneArchiveDiskFilling
+        expr: min by (job) (rankvane_archive_days_until_full) < 7
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "The archive will fill its disk within a week. Make room, or set --archive-gb or --archive-days."
+
+      - alert: RankvaneDamagedRecords
+        expr: max by (job, surface) (delta(rankvane_damaged_records[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Records of {{ $labels.surface }} could not be decoded, and were set aside. The learner's log names them."
+
       - alert: RankvaneNoClicks
         expr: |
           sum by (job, surface) (increase(rankvane_decisions_total[30m])) > 1000

@@ -85,7 +85,7 @@ def openapi_document() -> Json:
             "post": operation(
                 "Order one list of results, or an array of lists",
                 {200: {"application/json": {"schema": {"anyOf": [select_answers[0], select_batch]}}}},
-                [400, 401, 404, 408, 413, 503],
+                [400, 401, 404, 408, 413, 415, 503],
                 requestBody=body(SelectRequest, Annotated[list[SelectRequest], _BATCH]),
                 security=_OPTIONAL_KEY,
             )
@@ -94,7 +94,7 @@ def openapi_document() -> Json:
             "post": operation(
                 "Report a click or another reward, or an array of them",
                 {202: content(ClickAnswer), 200: {"application/json": {"schema": click_batch}}},
-                [400, 401, 404, 408, 410, 413, 422, 503],
+                [400, 401, 404, 408, 410, 413, 415, 422, 503],
                 requestBody=body(ClickRequest, Annotated[list[ClickRequest], _BATCH]),
                 security=_OPTIONAL_KEY,
             )

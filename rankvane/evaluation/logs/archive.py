@@ -1,8 +1,10 @@
 """Read Rankvane's own archive."""
 
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -20,8 +22,10 @@ from rankvane.evaluation.slates import Grouping, Log, Logging, Slates, padded
 from rankvane.policies.base import Contest
 from rankvane.policies.rankers.sparse import SparseNumbers
 from rankvane.policies.registry import SinglePolicy
-from rankvane.store.archive.files import Archive
+from rankvane.store.archive.files import Archive, DamagedFile, reading
 from rankvane.store.archive.schema import CONVERSIONS, DECISIONS, SETTINGS_KEY
+
+log = logging.getLogger(__name__)
 
 _PLACE = re.compile(r"/decisions(/surface=([^/]+)(/day=[^/]+(/[^/]+)?)?)?$")
 _COLUMNS = (
@@ -47,30 +51,47 @@ def read_archive(location: str, surface: str | None, since: str, until: str, fea
     paths = [path for path in paths if _part(path, "surface") == surface and since <= _part(path, "day") <= until]
     if not paths:
         raise CommandError(f"{location} has the surfaces {', '.join(surfaces)}. Pass --surface, and days that it has.")
-    rows = 0
+    rows, stored, damaged = 0, b"", set[str]()
     for path in paths:
-        with archive.open(path) as file:
+        with _skipping_damage(path, damaged), archive.open(path) as file:
             rows, stored = rows + file.metadata.num_rows, file.schema_arrow.metadata[SETTINGS_KEY]
+    if not stored:
+        raise CommandError(f"{location} has no file that can be read.")
     settings = msgspec.json.decode(stored, type=Settings)
     metrics = [*settings.rewards, *(f"{kind}:value" for kind in settings.rewards if kind != "click")]
     columns = [*_COLUMNS, *(("feature_names", "feature_values", "sparse_features") if features else ())]
-    return Log(partial(_batches, archive, paths, columns), rows, metrics, True, surface, settings)
+    return Log(partial(_batches, archive, paths, columns, damaged), rows, metrics, True, surface, settings)
+
+
+@contextmanager
+def _skipping_damage(path: str, damaged: set[str]) -> Iterator[None]:
+    """One bad file must not make the rest useless. It is named once, however often the log is read."""
+    try:
+        with reading(path):
+            yield
+    except DamagedFile as error:
+        if path not in damaged:
+            log.warning("%s. It is left out.", str(error).rstrip("."))
+        damaged.add(path)
 
 
 def _part(path: str, name: str) -> str:
     return path.rpartition(f"/{name}=")[2].partition("/")[0]
 
 
-def _batches(archive: Archive, paths: list[str], columns: list[str], grouping: Grouping) -> Iterator[Slates]:
+def _batches(
+    archive: Archive, paths: list[str], columns: list[str], damaged: set[str], grouping: Grouping
+) -> Iterator[Slates]:
     days, conversions = defaultdict(list), archive.paths("conversions", _part(paths[0], "surface"))
     for path in paths:
         days[_part(path, "day")].append(path)
     for day, own in days.items():
-        tables = [
-            archive.open(path).read().replace_schema_metadata() for path in conversions if _part(path, "day") == day
-        ]
+        tables = []
+        for path in (each for each in conversions if _part(each, "day") == day):
+            with _skipping_damage(path, damaged):
+                tables.append(archive.read(path).replace_schema_metadata())
         late = pa.concat_tables([CONVERSIONS.empty_table(), *tables])
-        for table in _gathered(archive, own, columns):
+        for table in _gathered(archive, own, columns, damaged):
             kinds = (
                 table["policy"].combine_chunks().dictionary_encode().indices.to_numpy() * 2
                 + table["redrawable"].to_numpy()
@@ -81,12 +102,12 @@ def _batches(archive: Archive, paths: list[str], columns: list[str], grouping: G
                 yield _slates(table.take(some), late)
 
 
-def _gathered(archive: Archive, paths: list[str], columns: list[str]) -> Iterator[pa.Table]:
+def _gathered(archive: Archive, paths: list[str], columns: list[str], damaged: set[str]) -> Iterator[pa.Table]:
     """Small files are read together."""
     waiting: list[pa.RecordBatch] = []
     size = 0
     for path in paths:
-        with archive.open(path) as file:
+        with _skipping_damage(path, damaged), archive.open(path) as file:
             for batch in _record_batches(file, columns):
                 waiting.append(batch)
                 if (size := size + batch.nbytes) > _BATCH_BYTES:

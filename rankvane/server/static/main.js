@@ -13,6 +13,7 @@ import { rankers } from "./rankers.js";
 const PAGES = new Map(Object.entries({ overview, queries, events, experiments, rankers }));
 const SPANS = [["600", "Last 10 minutes"], ["21600", "Last 6 hours"], ["604800", "Last 7 days"], ["7776000", "Last 90 days"]];
 const REFRESH_MS = 2000;
+const DISK_WARNING_DAYS = 7;
 const LATE_S = 30;
 const $ = (selector) => document.querySelector(selector);
 const titleOf = (name) => name[0].toUpperCase() + name.slice(1);
@@ -70,6 +71,9 @@ function troubles(status) {
     !status.learner && "No learner is running. Searches are logged, and nothing new is learned.",
     status.learner && status.lag_s > LATE_S && `The learner is ${brief(status.lag_s)} s behind.`,
     status.archive_error && `The archive cannot be written: ${status.archive_error}`,
+    !status.archive_error &&
+      (status.archive_days_until_full ?? Infinity) < DISK_WARNING_DAYS &&
+      `The archive will fill its disk in ${brief(status.archive_days_until_full)} days.`,
   ].filter(Boolean);
 }
 
