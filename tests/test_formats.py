@@ -131,7 +131,10 @@ def test_a_releases_state_opens_whole(state, tmp_path):
             await_read(server)
             check_what_was_learned(server, old)
             decisions = carry_on(server, old)
-            set_offset(offset_s + 2 * old.reports["surfaces/glm"]["config"]["click_window_s"])
+            # A larger step would be taken for a wrong clock.
+            for passed_s in range(0, 2 * int(old.reports["surfaces/glm"]["config"]["click_window_s"]), 40):
+                set_offset(offset_s + passed_s + 40)
+                time.sleep(1)
             server.await_settled()
             check_learning_went_on(server, old)
             assert "Traceback" not in server.log_file.read_text()

@@ -145,8 +145,8 @@ def test_user_and_session_ids_reach_redis_only_as_hashes(own_server):
 
     frontend = Frontend(own_server)
     frontend.select(query="plain query", user="alice@example.com", session="cookie-value")
-    [(_, fields)] = own_server.redis().xrange(ShardKeys(frontend.name).log)
-    stored = codec.decompress(fields[b"entry"])
+    [entry] = own_server.redis().keys(ShardKeys(frontend.name).entry + "*")
+    stored = codec.decompress(own_server.redis().get(entry))
     stored += b"".join(file.read_bytes() for file in own_server.folder.glob("appendonlydir/*"))
     assert b"plain query" in stored
     assert b"alice" not in stored and b"cookie" not in stored

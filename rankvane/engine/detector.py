@@ -14,8 +14,7 @@ from rankvane.event_detector.classifier import Classifier
 from rankvane.event_detector.episodes import FEATURES
 from rankvane.event_detector.events import Announcement, Event, Labelling
 from rankvane.event_detector.news import Story
-from rankvane.event_detector.signals import Alarm, History, Signals
-from rankvane.event_detector.watchlist import Admission
+from rankvane.event_detector.signals import Admission, Alarm, History, Signals
 from rankvane.policies.counters.posterior import best_rate
 from rankvane.store.changes import Changes
 from rankvane.store.counters import are_common

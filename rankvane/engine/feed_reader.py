@@ -1,6 +1,7 @@
 """Fetch one RSS or Atom feed. As a program it reads a `Poll` on standard input and prints the result, both as JSON."""
 
 import sys
+from contextlib import suppress
 from html.parser import HTMLParser
 from io import BytesIO
 from typing import Any
@@ -125,7 +126,8 @@ def main() -> None:
         result = str(error)
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         result = f"it could not be fetched ({error or type(error).__name__})"
-    sys.stdout.buffer.write(msgspec.json.encode(result))
+    with suppress(BrokenPipeError), sys.stdout.buffer as output:  # The learner may have died meanwhile.
+        output.write(msgspec.json.encode(result))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Turn searches and stories into four features for each watched query, bucket by bucket."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import msgspec
@@ -13,11 +14,15 @@ from rankvane.event_detector.rise import WARM_UP_BUCKETS
 from rankvane.event_detector.sessions import Search, Sessions
 from rankvane.event_detector.shares import SEARCHES, score_shares
 from rankvane.event_detector.volume import score_volume
-from rankvane.event_detector.watchlist import Admission, Watchlist
+from rankvane.event_detector.watchlist import Watchlist
 
 READING = np.dtype([("time_ms", "<i8"), ("key", "<u8"), ("searches", "<u4"), ("features", "<f2", len(FEATURES))])
 # Readings are kept of the busiest queries, and of as many more with the strongest signals.
 _READ_QUERIES = 200
+
+
+# Says of each query's key whether its text may be stored.
+Admission = Callable[[list[int]], Sequence[bool]]
 
 
 class History(msgspec.Struct):
@@ -50,6 +55,7 @@ class Signals:
         self.skew_ms = 0
         """What to add to a bucket's time to get the time of day."""
         self.may_watch: Admission = lambda keys: [True] * len(keys)
+        self._refused: dict[int, str] = {}
         self.alarms: dict[int, Alarm] = {}
         """By query key: those that were sounding in a bucket that closed since the caller last emptied this."""
         self.readings: list[Records] = []
@@ -63,17 +69,18 @@ class Signals:
     def advance(self, bucket: int) -> None:
         history = self.history
         if bucket > history.bucket:
-            if history.watchlist.group_counts.any() or self.newsroom:
+            if history.watchlist.group_counts.any() or self.newsroom or self._refused:
                 self._close(history.bucket)
             self._sessions.next_bucket(bucket - history.bucket)
             history.bucket = bucket
 
     def _close(self, bucket: int) -> None:
         history, watchlist = self.history, self.history.watchlist
+        self._admit()
         volume: Floats = np.zeros(len(watchlist.rows))
         reformulation = geography = searches = volume
         if watchlist.group_counts.any():
-            counts, tide = watchlist.close_bucket(self.may_watch)
+            counts, tide = watchlist.close_bucket()
             rows, elapsed, history.scored = watchlist.rows, bucket - history.scored, bucket
             volume = score_volume(
                 rows["volume"], counts[:, SEARCHES], tide, bucket * history.bucket_ms + self.skew_ms, elapsed
@@ -92,6 +99,15 @@ class Signals:
             peak = episodes["peak"][row].astype(float).round(2).tolist()
             alarm = Alarm(watchlist.queries[row], int(episodes["began"][row]), peak)
             self.alarms[int(watchlist.rows["key"][row])] = alarm
+
+    def _admit(self) -> None:
+        """A query that is refused is asked about once more, since its latest searches may not have been counted."""
+        watchlist = self.history.watchlist
+        asked = self._refused | watchlist.rising
+        admitted = dict(compress(asked.items(), self.may_watch(list(asked))))
+        self._refused = {key: query for key, query in watchlist.rising.items() if key not in admitted}
+        watchlist.rising = admitted
+        watchlist.admit()
 
     def _keep_readings(self, bucket: int, searches: Floats, features: Floats) -> None:
         watched, strongest = self.history.watchlist.rows, features.max(axis=1)

@@ -1,6 +1,6 @@
 """The history of a surface's queries: in detail for the busiest, and in sketches for the long tail."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import compress
 
 import msgspec
@@ -37,10 +37,6 @@ _SOLID_GROUPS, _SOLID_LEVEL = 5, 2
 _TIDE_BUCKETS = 30
 
 
-# Says of each query's key whether its text may be stored.
-Admission = Callable[[list[int]], Sequence[bool]]
-
-
 class Watchlist(msgspec.Struct):
     rows: Records = msgspec.field(default_factory=lambda: np.zeros(0, WATCHED))
     queries: list[str] = []
@@ -74,11 +70,8 @@ class Watchlist(msgspec.Struct):
         if len(self.rising) < _MOST_RISING:
             self.rising.update(searches[at][:2] for at in others[heavy].tolist())
 
-    def close_bucket(self, may_watch: Admission) -> tuple[Floats, Floats]:
+    def close_bucket(self) -> tuple[Floats, Floats]:
         """Each row's counts, and how far the rest of the traffic is up."""
-        if self.rising:
-            self.rising = dict(compress(self.rising.items(), may_watch(list(self.rising))))
-        self._admit()
         counts, tide = self.rows["counts"].astype(float), self._tide()
         self.rows["counts"], self.rows["mass"] = 0, self.rows["mass"] * _KEPT + counts[:, SEARCHES]
         self.past.cells = self.past.cells * np.float32(_KEPT) + self.present.cells
@@ -90,7 +83,8 @@ class Watchlist(msgspec.Struct):
     def keep(self, rows: Sequence[bool]) -> None:
         self.rows, self.queries = self.rows[np.array(rows, bool)], list(compress(self.queries, rows))
 
-    def _admit(self) -> None:
+    def admit(self) -> None:
+        """Give the rising queries their rows."""
         if not self.rising:
             return
         new = np.zeros(len(self.rising), WATCHED)
