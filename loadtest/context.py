@@ -15,12 +15,12 @@ from rankvane.policies.portfolio import Portfolio
 from rankvane.policies.random import Random
 from rankvane.policies.registry import SinglePolicy
 from rankvane.policies.thompson import Thompson
-from rankvane.simulation.classifying import classify, shuffled_rows
-from rankvane.simulation.labelled import Labelled, read_labelled
-from rankvane.simulation.play import play
-from rankvane.simulation.rankers import AUDIENCE, RankvaneRanker
+from rankvane.simulation.labelled.play import classify, shuffled_rows
+from rankvane.simulation.labelled.table import Labelled, read_labelled
+from rankvane.simulation.queries.contenders import AUDIENCE, RankvaneContender
+from rankvane.simulation.queries.play import play
+from rankvane.simulation.queries.world import Tastes, World, default_attraction, divided_world, ranked_world
 from rankvane.simulation.users import USERS
-from rankvane.simulation.world import Tastes, World, default_attraction, divided_world, ranked_world
 
 ROUNDS = 8000
 # The label and the columns to drop, for tables whose label is not simply their last column.
@@ -66,7 +66,7 @@ def _world(queries: int, seed: int) -> World:
 
 def _segmented(queries: int, audiences: int, tastes: Tastes, seed: int) -> list[float]:
     world = divided_world(_world(queries, seed), audiences, np.random.default_rng(seed), tastes)
-    rankers = [RankvaneRanker(Thompson(), world, seed, fields) for fields in ([AUDIENCE], [])]
+    rankers = [RankvaneContender(Thompson(), world, seed, fields) for fields in ([AUDIENCE], [])]
     return [play(world, USERS["position"], ranker, 60_000, seed).lost for ranker in rankers]
 
 
@@ -74,7 +74,7 @@ def _portfolio_regret(seed: int) -> Floats:
     """After each search, against each policy run alone."""
     world = _world(50, seed)
     mixed, *alone = (
-        play(world, USERS["position"], RankvaneRanker(policy, world, seed), 160_000, seed).earned.cumsum()
+        play(world, USERS["position"], RankvaneContender(policy, world, seed), 160_000, seed).earned.cumsum()
         for policy in (Portfolio(PORTFOLIO), *PORTFOLIO.values())
     )
     regret: Floats = max(alone, key=lambda earned: earned[-1]) - mixed
@@ -83,7 +83,7 @@ def _portfolio_regret(seed: int) -> Floats:
 
 def _without_features(queries: int, seed: int) -> float:
     world = _world(queries, seed)
-    score = play(world, USERS["position"], RankvaneRanker(Thompson("glm"), world, seed), 30_000, seed)
+    score = play(world, USERS["position"], RankvaneContender(Thompson("glm"), world, seed), 30_000, seed)
     return float(score.earned.sum() / score.incoming.sum() - 1)
 
 

@@ -24,7 +24,7 @@ from rankvane.draws import Draws
 from rankvane.evaluation.evaluating import evaluate
 from rankvane.evaluation.logs.opening import open_log
 from rankvane.evaluation.targets import as_logged, target_of
-from rankvane.policies.base import Contest
+from rankvane.policies.base import Prediction
 from rankvane.policies.epsilon_greedy import EpsilonGreedy
 from rankvane.policies.incoming import Incoming
 from rankvane.policies.random import Random
@@ -32,8 +32,8 @@ from rankvane.policies.registry import SinglePolicy
 from rankvane.policies.thompson import Thompson
 from rankvane.policies.ucb import Ucb
 from rankvane.simulation.offline import Offline
+from rankvane.simulation.queries.world import RANKINGS, World, default_attraction, ranked_world
 from rankvane.simulation.users import PositionBased, expected_clicks
-from rankvane.simulation.world import RANKINGS, World, default_attraction, ranked_world
 from rankvane.store.archive.files import Archive
 from rankvane.store.archive.rows import decision_rows
 from rankvane.store.archive.schema import SETTINGS_KEY
@@ -80,10 +80,10 @@ def simulated_archive(folder: str, settings: Settings, searches: int, seed: int)
 def _truths(rows: pa.Table, world: World, rng: np.random.Generator) -> dict[str, float]:
     location, spread = (np.stack(rows[name].to_numpy()) for name in ("location", "spread"))
     draws = Draws(*(rng.integers(2**64, size=size, dtype=np.uint64) for size in ((len(rows), 1), (1, CANDIDATES))))
-    contest = Contest(
+    prediction = Prediction(
         "counters", location, spread, None, rows["experience"].to_numpy()[:, None], [CANDIDATES] * len(rows), draws
     )
-    pages = {name: (-each.scores(contest)).argsort(kind="stable")[:, :SHOWN] for name, each in TARGETS.items()}
+    pages = {name: (-each.scores(prediction)).argsort(kind="stable")[:, :SHOWN] for name, each in TARGETS.items()}
     return {
         name: float(expected_clicks(_USER, np.take_along_axis(world.attraction, page, 1)).mean())
         for name, page in pages.items()

@@ -10,10 +10,10 @@ from loadtest.baselines.thompson import TextbookThompson
 from loadtest.results import Result
 from rankvane.arrays import Floats
 from rankvane.policies.thompson import Thompson
-from rankvane.simulation.play import play
-from rankvane.simulation.rankers import RankvaneRanker
+from rankvane.simulation.queries.contenders import RankvaneContender
+from rankvane.simulation.queries.play import play
+from rankvane.simulation.queries.world import RANKINGS, default_attraction, ranked_world
 from rankvane.simulation.users import USERS
-from rankvane.simulation.world import RANKINGS, default_attraction, ranked_world
 
 SEARCHES, CANDIDATES, SHOWN = 60_000, 20, 10
 # The defaults were tuned on lower seeds.
@@ -28,7 +28,7 @@ def _one_run(queries: int, ranking: str, user_name: str, seed: int) -> Floats:
     ours, *others = (
         play(world, user, ranker, SEARCHES, seed)
         for ranker in (
-            RankvaneRanker(Thompson(), world, seed),
+            RankvaneContender(Thompson(), world, seed),
             TextbookThompson(world, np.ones(SHOWN), seed),
             TextbookThompson(world, bias, seed),
             InformedBandit(world, user.examination(-np.sort(-world.attraction)[:, :SHOWN]).mean(axis=0)),

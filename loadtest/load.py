@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from rankvane.simulation.world import zipf_draws
+from rankvane.simulation.queries.world import zipf_draws
 
 CLICK_SHARE = 0.3
 _SCRIPT = Path(__file__).with_name("traffic.lua")

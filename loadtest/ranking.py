@@ -14,8 +14,8 @@ from rankvane.policies.rankers.dbgd import Dbgd
 from rankvane.policies.rankers.mgd import Mgd
 from rankvane.policies.rankers.pdgd import Pdgd
 from rankvane.policies.rankers.ridge import Ridge
-from rankvane.simulation.judged_play import GRADED_USERS, Curves, Protocol, joined, learn_to_rank
-from rankvane.simulation.letor import Judged, read_letor
+from rankvane.simulation.letor.files import Judged, read_letor
+from rankvane.simulation.letor.play import GRADED_USERS, Curves, LetorProtocol, joined, learn_to_rank
 
 # `ridge` was tuned on lower seeds, but on these data sets.
 FIRST_SEED = 100_000
@@ -37,12 +37,12 @@ def _parts(folder: Path) -> list[Judged]:
     return read_letor(sorted(folder.glob("S*")))
 
 
-def _one_run(folder: Path, ranker: Ranker, protocol: Protocol, seed: int) -> Curves:
+def _one_run(folder: Path, ranker: Ranker, protocol: LetorProtocol, seed: int) -> Curves:
     parts = _parts(folder)[seed % 5 :] + _parts(folder)[: seed % 5]
     return learn_to_rank(ranker, joined(parts[:3]), parts[4], protocol, seed)
 
 
-def mean_curves(pool: ProcessPoolExecutor, folder: Path, name: str, protocol: Protocol, seeds: range) -> Curves:
+def mean_curves(pool: ProcessPoolExecutor, folder: Path, name: str, protocol: LetorProtocol, seeds: range) -> Curves:
     runs = list(pool.map(partial(_one_run, folder, RANKERS[name], protocol), seeds))
     return Curves(runs[0].checks, np.mean([r.offline for r in runs], axis=0), np.mean([r.shown for r in runs], axis=0))
 
@@ -58,7 +58,7 @@ def against_published(rounds: int, data: Path | None) -> list[Result]:
     results, seeds = [], range(FIRST_SEED, FIRST_SEED + 5 * rounds)
     with ProcessPoolExecutor() as pool:
         for name, (at, user) in product(RANKERS, enumerate(GRADED_USERS)):
-            ours = mean_curves(pool, data / "mq2008", name, Protocol(GRADED_USERS[user]), seeds)
+            ours = mean_curves(pool, data / "mq2008", name, LetorProtocol(GRADED_USERS[user]), seeds)
             result = Result(f"{name}, {user}", f"{ours.offline[-1]:.3f}, {ours.online:.0f}")
             if published := PUBLISHED.get(name.partition(",")[0]):
                 offline, online = published[at]
@@ -75,7 +75,8 @@ def against_pdgd(rounds: int, data: Path | None) -> list[Result]:
     with ProcessPoolExecutor() as pool:
         for name, user in product(("mq2008", "ohsumed"), GRADED_USERS):
             pdgd, ridge = (
-                mean_curves(pool, data / name, each, Protocol(GRADED_USERS[user]), seeds) for each in ("pdgd", "ridge")
+                mean_curves(pool, data / name, each, LetorProtocol(GRADED_USERS[user]), seeds)
+                for each in ("pdgd", "ridge")
             )
             level = pdgd.offline[-1] - 0.005
             ours, theirs = impressions_to(ridge, level), impressions_to(pdgd, level)
@@ -94,7 +95,7 @@ def late_feedback(rounds: int, data: Path | None) -> list[Result]:
     if not (data and (data / "mq2008").is_dir()):
         return _SKIPPED
     results, seeds = [], range(FIRST_SEED, FIRST_SEED + 5 * rounds)
-    usual = Protocol(GRADED_USERS["navigational"])
+    usual = LetorProtocol(GRADED_USERS["navigational"])
     late = [("mq2008", name, usual._replace(delay=500)) for name in ("dbgd", "mgd", "cps", "pdgd", "ridge")]
     with ProcessPoolExecutor() as pool:
         for folder, name, changed in late + [

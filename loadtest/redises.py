@@ -14,7 +14,7 @@ from redis.crc import REDIS_CLUSTER_HASH_SLOTS
 from redis.retry import Retry
 
 from loadtest.servers import clean_environment, free_port, wait_for
-from rankvane.store.private_redis import find_redis
+from rankvane.store.redis.embedded import find_redis
 
 # The rights that docs/scale.md says are enough.
 RIGHTS = (

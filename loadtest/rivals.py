@@ -28,7 +28,7 @@ def textbook_view() -> Iterator[str]:
 
 @contextmanager
 def vowpal_wabbit() -> Iterator[str]:
-    with _gunicorn("vowpal:same_worker", "--worker-class", "rankvane.server.worker.Worker") as url:
+    with _gunicorn("vowpal:same_worker", "--worker-class", "rankvane.server.http.worker.Worker") as url:
         yield url
 
 
@@ -41,5 +41,5 @@ def vowpal_wabbit_asgi() -> Iterator[str]:
 
 @contextmanager
 def decoding_only() -> Iterator[str]:
-    with _gunicorn("decoding:app", "--worker-class", "rankvane.server.worker.Worker") as url:
+    with _gunicorn("decoding:app", "--worker-class", "rankvane.server.http.worker.Worker") as url:
         yield url

@@ -15,7 +15,7 @@ import httpx
 import psutil
 import redis
 
-from rankvane.store.private_redis import ENVIRONMENT, find_redis
+from rankvane.store.redis.embedded import ENVIRONMENT, find_redis
 
 T = TypeVar("T")
 

@@ -12,10 +12,10 @@ from rankvane.arrays import Floats
 from rankvane.contract.settings import DAY_S, Events
 from rankvane.policies.thompson import Thompson
 from rankvane.policies.ucb import Ucb
-from rankvane.simulation.shifting import MIXED, Kind, ShiftingWorld, shifting_world
-from rankvane.simulation.shifting_play import ROUND_S, DetectingRanker, ShiftRanker, play_day
+from rankvane.simulation.queries.world import RANKINGS, default_attraction, ranked_world
+from rankvane.simulation.shifting.play import ROUND_S, DetectingContender, ShiftRanker, play_day
+from rankvane.simulation.shifting.world import MIXED, Kind, ShiftingWorld, shifting_world
 from rankvane.simulation.users import PositionBased
-from rankvane.simulation.world import RANKINGS, default_attraction, ranked_world
 
 SEARCHES, QUERIES, CANDIDATES, INCIDENTS = 400_000, 30, 20, 30
 CELLS = list(product((0.3, 0.03), (1, 10)))
@@ -37,10 +37,10 @@ def _world(cell: Cell, kinds: tuple[Kind, ...], seed: int) -> ShiftingWorld:
 def ours(cell: Cell, kinds: tuple[Kind, ...], policy: str, mode: Any, seed: int) -> Floats:
     """Clicks lost, and the restarts up to the middle surge and after it."""
     world = _world(cell, kinds, seed)
-    ranker = DetectingRanker(POLICIES[policy], Events(mode), world, seed)
+    ranker = DetectingContender(POLICIES[policy], Events(mode), world, seed)
     lost = play_day(world, _USER, ranker, seed).lost
     middle_ms = 1000 * world.incidents[len(world.incidents) // 2].start_s
-    events = ranker.offline.detector.casebook.events.values()
+    events = ranker.offline.detector.event_log.events.values()
     times = [each.time_ms for each in events if each.state != "dismissed" and " " not in each.query]
     return np.array([lost, sum(each < middle_ms for each in times), sum(each >= middle_ms for each in times)])
 

@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from loadtest.results import Result
-from rankvane.simulation.scanning import scan
-from rankvane.simulation.series import read_series
+from rankvane.simulation.shifting.scanning import scan
+from rankvane.tabular.series import read_series
 
 
 def run(folder: Path | None) -> list[Result]:

@@ -12,10 +12,10 @@ from loadtest.results import Result
 from rankvane.arrays import Floats, Ints
 from rankvane.contract.messages import CLICK
 from rankvane.experiments.design import Method
-from rankvane.simulation.crowd import simulated_crowd
-from rankvane.simulation.letor import read_letor
-from rankvane.simulation.planning import METHODS
-from rankvane.simulation.trials import Searches, run_trial
+from rankvane.simulation.letor.files import read_letor
+from rankvane.simulation.planning.crowd import simulated_crowd
+from rankvane.simulation.planning.plan import METHODS
+from rankvane.simulation.planning.trials import Searches, run_trial
 from rankvane.simulation.users import PositionBased
 
 NULL_RUNS, NULL_SEARCHES, NULL_BATCH = 1000, 10_000, 200

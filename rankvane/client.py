@@ -19,7 +19,7 @@ from rankvane.contract.messages import (
     SelectRequest,
 )
 from rankvane.contract.page import lay_out
-from rankvane.errors import Refusal
+from rankvane.errors import ApiError
 
 __all__ = ["Candidate", "Client", "SelectAnswer"]
 
@@ -101,7 +101,7 @@ class Client:
 
 def _callers_order(request: SelectRequest) -> SelectAnswer:
     # Through JSON and back, the request is exactly what the server would have seen.
-    with suppress(Refusal, msgspec.DecodeError, *_UNENCODABLE):
+    with suppress(ApiError, msgspec.DecodeError, *_UNENCODABLE):
         return lay_out(msgspec.json.decode(_encode(request), type=SelectRequest)).degraded_answer()
     # Even a request that the server would refuse gets its results back.
     ids = [

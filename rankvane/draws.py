@@ -43,8 +43,8 @@ class Draws(NamedTuple):
         return normal_quantiles().take((self._bits() >> _QUANTILE_SHIFT).view(np.int64))
 
 
-def gamma_quantile(mean: Floats, doubt: Floats, z: Floats) -> Floats:
+def gamma_quantile(mean: Floats, stddev: Floats, z: Floats) -> Floats:
     """The point of a gamma distribution that matches the normal score `z` (Wilson and Hilferty 1931)."""
-    third = doubt / 3
+    third = stddev / 3
     root = np.maximum(1 + third * (z - third), 0)
     return mean * root * root * root

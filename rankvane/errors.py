@@ -1,7 +1,7 @@
 """The two kinds of error that people read."""
 
 
-class Refusal(Exception):
+class ApiError(Exception):
     """A request that is turned down, with the HTTP status and the cause."""
 
     def __init__(self, status: int, code: str, message: str) -> None:
@@ -18,5 +18,5 @@ class CommandError(Exception):
     """A command cannot go on. The message is one line that says what to do."""
 
 
-def invalid(message: str) -> Refusal:
-    return Refusal(400, "invalid_request", message)
+def invalid(message: str) -> ApiError:
+    return ApiError(400, "invalid_request", message)

@@ -11,14 +11,14 @@ import pytest
 
 from loadtest.load import search
 from loadtest.servers import Server, wait_for
-from rankvane.engine.archiver import ArchiveOptions, Archiver
-from rankvane.engine.learner import Learner
-from rankvane.store.archive.cursor import ArchiveCommit
+from rankvane.learner.jobs.archiver import ArchiveOptions, Archiver
+from rankvane.learner.loop import Learner
+from rankvane.store.archive.cursor import ArchiveTransaction
 from rankvane.store.archive.files import Archive
-from rankvane.store.books import read_books
+from rankvane.store.state.progress import read_progress
 from tests.conftest import Frontend
 from tests.test_cli import rankvane
-from tests.test_learner import catch_up, link, select  # noqa: F401
+from tests.test_learner import catch_up, client, select  # noqa: F401
 
 
 def archived(frontend, table="decisions"):
@@ -82,32 +82,32 @@ def test_a_row_has_what_was_sent_shown_and_rewarded(frontend_with, policy):
     assert json.loads(rankvane(*words).stdout)["observed"] == 1
 
 
-def test_a_crash_between_the_file_and_the_commit_writes_no_row_twice(link, select, tmp_path, monkeypatch):  # noqa: F811
-    learner = Learner(link, archiving=True)
-    archiver = Archiver(link, learner.name, ArchiveOptions(Archive(str(tmp_path)), 1))
+def test_a_crash_between_the_file_and_the_commit_writes_no_row_twice(client, select, tmp_path, monkeypatch):  # noqa: F811
+    learner = Learner(client, archiving=True)
+    archiver = Archiver(client, learner.name, ArchiveOptions(Archive(str(tmp_path)), 1))
     old = tmp_path / "decisions" / "surface=default" / "day=2020-01-01"
     old.mkdir(parents=True)
     select([search(0)] * 3), catch_up(learner)
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(ArchiveCommit, "finish", lambda *_: exit())
+        patch.setattr(ArchiveTransaction, "finish", lambda *_: exit())
         archiver.step(at_once=True)
     select([search(1)] * 4), catch_up(learner)
     while archiver.step(at_once=True):
         pass
     rows = pd.read_parquet(tmp_path / "decisions")
     assert len(rows) == rows["decision_id"].nunique() == 7 and not old.exists()
-    assert link.one("XLEN", "rankvane:{default:0}:log") == read_books(link, "default").archive.held == 0
+    assert client.one("XLEN", "rankvane:{default:0}:log") == read_progress(client, "default").archive.held == 0
 
 
-def test_features_are_archived_alike_however_they_were_decoded(link, select, tmp_path):  # noqa: F811
-    learner = Learner(link, archiving=True)
+def test_features_are_archived_alike_however_they_were_decoded(client, select, tmp_path):  # noqa: F811
+    learner = Learner(client, archiving=True)
     candidates = [{"id": at, "features": {"price": at / 2, "brand": f"b{at}", "new": at < 9}} for at in range(60)]
     del candidates[3]["features"]["price"]
     # The first has none. The second is decoded as dictionaries, and gives the third its form.
     for request in search(0), *[{"candidates": candidates, "k": 1}] * 2:
         select([request])
     catch_up(learner)
-    Archiver(link, learner.name, ArchiveOptions(Archive(str(tmp_path)), 1)).step(at_once=True)
+    Archiver(client, learner.name, ArchiveOptions(Archive(str(tmp_path)), 1)).step(at_once=True)
     bare, usual, formed = (
         pq.read_table(tmp_path / "decisions").select(["feature_names", "feature_values", "feature_texts"]).to_pylist()
     )

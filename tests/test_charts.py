@@ -5,12 +5,12 @@ import time
 import pytest
 
 from loadtest.servers import wait_for
-from rankvane.engine.timelines import report_timeline
-from rankvane.store.books import read_books
-from rankvane.store.deployment import load_deployment
-from rankvane.store.entries import LogReader
-from rankvane.store.link import Link
-from rankvane.store.timeline import STEPS_S, Sample, TimelineCommit
+from rankvane.admin.time_series import report_timeline
+from rankvane.store.charts import STEPS_S, ChartTransaction, Sample
+from rankvane.store.config.deployment import load_deployment
+from rankvane.store.log.reader import LogReader
+from rankvane.store.redis.client import RedisClient
+from rankvane.store.state.progress import read_progress
 
 
 def test_a_timeline_adds_up_to_the_traffic_and_is_flat_while_there_is_none(frontend):
@@ -32,17 +32,17 @@ def test_a_timeline_adds_up_to_the_traffic_and_is_flat_while_there_is_none(front
 
 @pytest.mark.parametrize(("span_s", "step_s", "points"), [(600, 2, 300), (21_600, 60, 360), (10**9, 21_600, 359)])
 def test_a_long_span_comes_from_coarser_samples(redis_url, span_s, step_s, points):
-    with Link(redis_url, 5) as link:
-        surface, books = load_deployment(link).surfaces["default"], read_books(link, "default")
-        commit = TimelineCommit(LogReader(link, "default"), books)
+    with RedisClient(redis_url, 5) as client:
+        surface, progress = load_deployment(client).surfaces["default"], read_progress(client, "default")
+        commit = ChartTransaction(LogReader(client, "default"), progress)
         for step in STEPS_S:
             for ago_s in range(400 * step, -1, -step):
                 total = 10 * (10**8 - ago_s)
                 commit.add_sample(
-                    step, Sample(books.now_ms - 1000 * ago_s, total, total // 4, 0, (0, 0, 0), [total] + [0] * 13)
+                    step, Sample(progress.now_ms - 1000 * ago_s, total, total // 4, 0, (0, 0, 0), [total] + [0] * 13)
                 )
         assert commit.apply()
-        found = report_timeline(link, surface, span_s)
+        found = report_timeline(client, surface, span_s)
     assert found.step_s == step_s and len(found.times) == pytest.approx(points, abs=1)
     assert (found.searches_per_s[-1], found.clicks_per_search[-1], found.median_ms[-1]) == (10, 0.25, 0.05)
 

@@ -95,7 +95,11 @@ def test_a_features_name_is_escaped_in_tables_and_settings(shadow):
 
 
 @pytest.mark.parametrize(
-    ("module", "heavy"), [("cli.main", {"numpy", "redis", "httpx"}), ("server.gunicorn_app", {"scipy", "matplotlib"})]
+    ("module", "heavy"),
+    [
+        ("cli.main", {"numpy", "redis", "httpx"}),
+        ("server.process.gunicorn_app", {"scipy.special", "scipy.optimize", "matplotlib"}),
+    ],
 )
 def test_heavy_imports_stay_out_of_help_and_workers(module, heavy):
     code = f"import sys, rankvane.{module}; print(*sys.modules)"

@@ -68,7 +68,7 @@ def test_a_settled_decision_refuses_clicks_and_leaves_nothing_behind(frontend_wi
     redis, keys = frontend.server.redis(), ShardKeys(frontend.name)
     assert redis.xlen(keys.log) == 0
     assert {key.decode() for key in redis.keys(f"*{frontend.name}:*") if b":timeline:" not in key} == {
-        keys.log, keys.books, keys.queries, keys.once, keys.lease, keys.clock,
+        keys.log, keys.progress, keys.queries, keys.once, keys.lease, keys.clock,
     }  # fmt: skip
 
 
@@ -80,11 +80,11 @@ def test_a_late_conversion_is_taken_once_and_only_on_a_clicked_result(frontend_w
     frontend.await_archived()
     assert [frontend.click(answer, each, type="purchase", value=9.5).status_code for each in "aab"] == [202, 202, 410]
     assert frontend.report()["conversions"] == 2
-    redis, receipts = frontend.server.redis(), ShardKeys(frontend.name).rewards + "*"
-    assert len(redis.keys(receipts)) == 1
+    redis, conversion_index = frontend.server.redis(), ShardKeys(frontend.name).rewards + "*"
+    assert len(redis.keys(conversion_index)) == 1
     frontend.configure(click_window_s=1, conversion_window_s=0.5, rewards=SHOP, shards=1)
     assert frontend.click(answer, "a", type="purchase").status_code == 410
-    wait_for(lambda: not redis.keys(receipts), "the click to be dropped")
+    wait_for(lambda: not redis.keys(conversion_index), "the click to be dropped")
 
 
 def test_late_purchases_move_the_order_by_their_weight(frontend_with):

@@ -124,10 +124,10 @@ def test_a_promoted_arm_takes_every_shards_counters_along_and_its_lanes_go(deplo
     requests = [{"candidates": ["a", "b"], "query": QUERIES[user % 30], "user": user} for user in range(900)]
     frontend.click_many(frontend.select_many(requests), "b")
     frontend.await_settled()
-    lane = server.read(f"experiments/{name}")["arms"]["new"]["state"]
-    learned = [server.read("queries", surface=lane, query=query)["documents"] for query in QUERIES]
+    arm_state = server.read(f"experiments/{name}")["arms"]["new"]["state"]
+    learned = [server.read("queries", surface=arm_state, query=query)["documents"] for query in QUERIES]
     server.api("POST", f"experiments/{name}/promote", json={"arm": "new"}).raise_for_status()
-    wait_for(lambda: server.api("GET", f"surfaces/{lane}").status_code == 404, "the lanes to retire")
+    wait_for(lambda: server.api("GET", f"surfaces/{arm_state}").status_code == 404, "the lanes to retire")
     assert all(learned) and [frontend.counters(query) for query in QUERIES] == learned
     assert (frontend.report()["decisions"], server.read(f"experiments/{name}")["users"]) == (900, 900)
     assert not [key for node in deployment.redis.primaries for key in node.run("KEYS", f"*{{{frontend.name}:*}}:1.*")]

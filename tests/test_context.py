@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from rankvane.contract.messages import SelectRequest
-from rankvane.engine.segments import MAX_SEGMENTS
+from rankvane.models.counters.segments import MAX_SEGMENTS
 from rankvane.policies.portfolio import Record, shares
 from rankvane.policies.thompson import Thompson
-from rankvane.simulation.play import play
-from rankvane.simulation.rankers import AUDIENCE, RankvaneRanker
+from rankvane.simulation.queries.contenders import AUDIENCE, RankvaneContender
+from rankvane.simulation.queries.play import play
+from rankvane.simulation.queries.world import divided_world
 from rankvane.simulation.users import PositionBased
-from rankvane.simulation.world import divided_world
 from tests import test_glm
 from tests.test_learning import make_world
 from tests.test_policies import offline
@@ -20,7 +20,7 @@ from tests.test_policies import offline
 def test_segments_pay_where_tastes_differ_and_cost_little_where_not(tastes, audiences, most):
     world = divided_world(make_world(30), audiences, np.random.default_rng(0), tastes)
     segmented, pooled = (
-        play(world, PositionBased(), RankvaneRanker(Thompson(), world, 0, fields), 20_000, 0).lost
+        play(world, PositionBased(), RankvaneContender(Thompson(), world, 0, fields), 20_000, 0).lost
         for fields in ([AUDIENCE], [])
     )
     assert segmented < most * pooled
@@ -37,7 +37,7 @@ def test_the_number_of_segments_is_bounded():
 
 def test_the_glm_with_no_features_is_no_worse_than_the_callers_order():
     world = make_world(20_000)
-    score = play(world, PositionBased(), RankvaneRanker(Thompson("glm"), world, 0), 5000, 0)
+    score = play(world, PositionBased(), RankvaneContender(Thompson("glm"), world, 0), 5000, 0)
     assert score.earned.sum() > 0.98 * score.incoming.sum()
 
 

@@ -98,10 +98,10 @@ def test_one_person_cannot_push_a_result_up_past_bystanders(frontend_with, polic
 
 def test_a_trickle_of_decisions_does_not_rewrite_the_glm_for_each(frontend_with):
     frontend = frontend_with(policy=GLM, click_window_s=4)
-    redis, books, writes = frontend.server.redis(), ShardKeys(frontend.name).books, set()
+    redis, progress, writes = frontend.server.redis(), ShardKeys(frontend.name).progress, set()
     for at in range(60):
         frontend.select(context={f"x{each}": at * each for each in range(30)})
-        writes.add(redis.hget(books, "glm_turn"))
+        writes.add(redis.hget(progress, "glm_turn"))
         time.sleep(0.1)
     settled = 60 - frontend.backlog()["open"]
     assert 2 <= len(writes) <= 2 + settled / 3

@@ -15,7 +15,7 @@ import redis
 import yaml
 
 from loadtest.servers import RANKVANE, ROOT, Server, free_port, running, wait_for
-from rankvane.store.private_redis import find_redis
+from rankvane.store.redis.embedded import find_redis
 from tests.conftest import Frontend
 
 DEPLOY = ROOT / "deploy"

@@ -3,7 +3,7 @@ from loadtest.drills.processes import kill_at_random
 from loadtest.load import search
 from loadtest.redises import RedisNode, make_certificate, sentinels
 from loadtest.servers import RANKVANE, Server, running, wait_for
-from rankvane.store.deployment import FORMAT
+from rankvane.store.config.deployment import FORMAT
 from tests.conftest import Frontend
 from tests.test_operator_api import metrics
 

@@ -10,8 +10,8 @@ import pytest
 from loadtest.drills.audit import SHARED_TOKEN
 from loadtest.redises import redis_with_clock
 from loadtest.servers import Server, wait_for
-from rankvane.engine.feed_messages import Poll
-from rankvane.engine.feed_reader import MAX_FEED_BYTES, FeedError, read
+from rankvane.news.fetch import MAX_FEED_BYTES, FeedError, read
+from rankvane.news.messages import Poll
 from tests.test_events_served import events, searches
 
 RATES = "Rates < 2% but inflation > 5%"

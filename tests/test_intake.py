@@ -5,15 +5,15 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rankvane.contract.intake import Intake
-from rankvane.engine.contests import glm_inputs
-from rankvane.errors import Refusal
+from rankvane.contract.intake import RequestDecoder
+from rankvane.errors import ApiError
+from rankvane.models.base import glm_inputs
 from rankvane.policies.glm.model import Glm
 from rankvane.policies.glm.vocabulary import Column, Vocabulary
 from rankvane.policies.rankers.table import tabulate
-from rankvane.store.features import pack_features, unpack_features
-from rankvane.store.log import Published
-from rankvane.store.records import Decision, encode
+from rankvane.records.features import pack_features, unpack_features
+from rankvane.records.log import Decision, encode
+from rankvane.store.log.writer import Published
 
 USUAL = {"a": 1.5, "": 2, "caf\u00e9 id": True, "brand": "x"}
 values = st.one_of(st.floats(), st.integers(), st.booleans(), st.none(), st.just("text"), st.just("x" * 2000))
@@ -30,7 +30,7 @@ def body(sent, **request):
 def read(intake, text):
     try:
         page = intake.page(text, {"default"})
-    except Refusal as refusal:
+    except ApiError as refusal:
         return refusal.message
     names, [table] = tabulate([page.numbers or page.features], len(page.ids))
     return (
@@ -42,14 +42,14 @@ def read(intake, text):
 
 
 def primed():
-    intake = Intake()
+    intake = RequestDecoder()
     intake.page(body([{"id": 1, "features": USUAL}]), {"default"})
     return intake
 
 
 @given(st.lists(candidates | st.just("bare"), max_size=3), st.sampled_from([{}, {"pinned": {"1": 1}}, {"odd": 1}]))
 def test_a_known_form_changes_no_page_and_no_error(sent, request_fields):
-    assert read(primed(), body(sent, **request_fields)) == read(Intake(), body(sent, **request_fields))
+    assert read(primed(), body(sent, **request_fields)) == read(RequestDecoder(), body(sent, **request_fields))
 
 
 @given(
@@ -60,8 +60,8 @@ def test_a_known_form_changes_nothing_that_is_logged_or_that_the_glm_sees(search
         body([{"id": each["id"], "features": each["features"]} for each in sent], surface="other") for sent in searches
     ]
     try:
-        usual = [Intake().page(each, ()) for each in bodies]
-    except Refusal:
+        usual = [RequestDecoder().page(each, ()) for each in bodies]
+    except ApiError:
         return
     formed = [primed().page(each, ()) for each in bodies]
     wanted = {place: list(range(len(page.ids)))[::-1] for place, page in enumerate(usual)}

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from rankvane.errors import CommandError
-from rankvane.simulation.labelled import Labelled, read_labelled
+from rankvane.simulation.labelled.table import Labelled, read_labelled
 from tests.test_cli import rankvane
 
 CLEAN = "size,colour,kind\n1.5,red,cat\n20,dark blue,dog\n,red,cat\n-3,red,dog\n"

@@ -5,17 +5,17 @@ import pytest
 
 from loadtest.baselines.thompson import TextbookThompson
 from rankvane.contract.messages import SelectRequest
-from rankvane.engine.influence import RepeatCounter
-from rankvane.engine.lift import cohort_of, count_lift, measure_lift
+from rankvane.core.lift import cohort_of, count_lift, measure_lift
+from rankvane.models.counters.repeats import RepeatCounter
 from rankvane.policies.counters.positions import band_of
 from rankvane.policies.counters.prior import Prior
 from rankvane.policies.incoming import Incoming
 from rankvane.policies.thompson import Thompson
-from rankvane.simulation.play import play
-from rankvane.simulation.rankers import RankvaneRanker
+from rankvane.records.summary import Summary
+from rankvane.simulation.queries.contenders import RankvaneContender
+from rankvane.simulation.queries.play import play
+from rankvane.simulation.queries.world import World, default_attraction, ranked_world
 from rankvane.simulation.users import USERS, PositionBased, expected_clicks
-from rankvane.simulation.world import World, default_attraction, ranked_world
-from rankvane.store.summary import Summary
 from tests.test_policies import offline
 
 
@@ -25,7 +25,7 @@ def make_world(queries=200):
 
 
 def trained(policy, user, world, searches=20_000):
-    ranker = RankvaneRanker(policy, world, seed=0)
+    ranker = RankvaneContender(policy, world, seed=0)
     return ranker.offline, play(world, user, ranker, searches, seed=0)
 
 

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from loadtest.servers import RANKVANE, Server, clean_environment, plain_redis, wait_for
-from rankvane.store.private_redis import machine_bytes
+from rankvane.store.redis.embedded import machine_bytes
 from tests.conftest import Frontend
 from tests.test_http import connect, request, statuses
 

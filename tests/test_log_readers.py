@@ -12,7 +12,7 @@ def lines(*records):
     return "\n".join(map(json.dumps, records))
 
 
-def showings(tmp_path, text):
+def impressions(tmp_path, text):
     """Each a query, its number of candidates, a document, its position, its click and its propensity."""
     (tmp_path / "log.gz").write_bytes(gzip.compress(text.encode()))
     found = []
@@ -53,13 +53,13 @@ SAVED = {
 
 @pytest.mark.parametrize("form", SAVED)
 def test_a_log_reads_the_same_however_it_was_saved(tmp_path, form):
-    assert showings(tmp_path, SAVED[form]) == [("lamp", 2, "a", 0, 0, 0.5), ("lamp", 2, "7", 1, 1, 0.25)]
+    assert impressions(tmp_path, SAVED[form]) == [("lamp", 2, "a", 0, 0, 0.5), ("lamp", 2, "7", 1, 1, 0.25)]
 
 
 def test_dsjson_has_costs_and_counts_actions_from_one(tmp_path):
     event = {"_label_cost": -1, "_label_probability": 0.8, "_label_Action": 2, "a": [2, 1], "p": [0.8, 0.2]}
     event["c"] = {"_multi": [{"_tag": "x"}, {"i": {"id": "y"}}]}
-    assert showings(tmp_path, lines(event, {"RewardValue": 1, "EventId": "e"}, event | {"_skipLearn": True})) == [
+    assert impressions(tmp_path, lines(event, {"RewardValue": 1, "EventId": "e"}, event | {"_skipLearn": True})) == [
         ("", 2, "y", 0, 1, 0.8)
     ]
 
@@ -79,7 +79,7 @@ def test_ubi_events_join_their_queries_in_any_order(tmp_path):
         {"query_id": "1", "user_query": "lamp"},
         {"query_id": "2", "user_query": "ink", "query_response_hit_ids": ["c"]},
     ]
-    assert showings(tmp_path, lines(*records)) == [
+    assert impressions(tmp_path, lines(*records)) == [
         ("lamp", 2, "a", 0, 0, None),
         ("lamp", 2, "b", 1, 1, None),
         ("ink", 1, "c", 0, 0, None),
@@ -103,4 +103,4 @@ def test_ubi_events_join_their_queries_in_any_order(tmp_path):
 )
 def test_what_cannot_be_read_is_named(tmp_path, text, cause):
     with pytest.raises(CommandError, match=cause):
-        showings(tmp_path, text)
+        impressions(tmp_path, text)

@@ -4,9 +4,9 @@ import pytest
 
 from loadtest.load import search
 from rankvane.contract.messages import SelectRequest
-from rankvane.engine.learner import Learner
+from rankvane.learner.loop import Learner
 from rankvane.store.spotlight import read_busiest
-from tests.test_learner import catch_up, link, select  # noqa: F401
+from tests.test_learner import catch_up, client, select  # noqa: F401
 from tests.test_policies import offline
 
 RESULTS = [f"r{number}" for number in range(20)]
@@ -40,10 +40,10 @@ def test_a_querys_text_is_kept_only_once_three_people_have_searched_it(senders, 
     assert ("rare" in surface.detector.signals.history.watchlist.queries) == kept
 
 
-def test_a_new_learner_does_not_take_a_person_for_another(link, select):  # noqa: F811
+def test_a_new_learner_does_not_take_a_person_for_another(client, select):  # noqa: F811
     def search_under_a_new_learner(user):
-        learner = Learner(link)
-        select([search(0) | {"user": user}]), catch_up(learner), learner.share.resign()
-        return list(read_busiest(link, "default", 10))
+        learner = Learner(client)
+        select([search(0) | {"user": user}]), catch_up(learner), learner.leases.resign()
+        return list(read_busiest(client, "default", 10))
 
     assert [search_under_a_new_learner(user) for user in "uuuuvvw"] == [[]] * 6 + [["query0"]]

@@ -10,12 +10,12 @@ import pytest
 from rankvane.contract.messages import Candidate, SelectRequest
 from rankvane.errors import CommandError
 from rankvane.policies.rankers.imitation import imitate
-from rankvane.policies.rankers.model import Memory, Model
 from rankvane.policies.rankers.pairwise import ordered_pairs
-from rankvane.policies.rankers.play import Impression
 from rankvane.policies.rankers.table import MAX_FEATURES, tabulate
+from rankvane.policies.rankers.trace import ClickedSearch
 from rankvane.policies.rankers.versions import MAX_VERSIONS, add_version
-from rankvane.simulation.letor import read_letor
+from rankvane.policies.rankers.weights import LinearWeights, RankerMemory
+from rankvane.simulation.letor.files import read_letor
 from tests.test_cli import rankvane
 from tests.test_policies import RANKERS, offline
 
@@ -157,15 +157,17 @@ def test_a_pairs_weight_is_the_share_of_the_swapped_page():
             [np.exp(scores[each]) / np.exp(np.delete(scores, page[:at])).sum() for at, each in enumerate(page)]
         )
 
-    impression = Impression(np.eye(5), shown, np.array([False, False, True, False]), scores[None], None, None, 1, 1, 0)
+    impression = ClickedSearch(
+        np.eye(5), shown, np.array([False, False, True, False]), scores[None], None, None, 1, 1, 0
+    )
     swapped = [chance(page) for page in ([0, 3, 1, 4], [1, 0, 3, 4], [1, 3, 4, 0])]
     assert ordered_pairs(impression, 1)[1] == pytest.approx([each / (each + chance(list(shown))) for each in swapped])
 
 
 def test_old_versions_thin_out_and_recent_ones_stay():
-    versions, model = [], Model(np.ones(1))
+    versions, model = [], LinearWeights(np.ones(1))
     for _ in range(1000):
-        add_version(versions, model, Memory(), 0, "learning")
+        add_version(versions, model, RankerMemory(), 0, "learning")
     numbers = [each.number for each in versions]
     assert len(numbers) == MAX_VERSIONS and numbers[-5:] == [996, 997, 998, 999, 1000]
     assert numbers[0] == 1 and max(later - earlier for earlier, later in pairwise(numbers)) < 150

@@ -7,7 +7,7 @@ import pytest
 
 from rankvane.contract.messages import SelectRequest
 from rankvane.contract.settings import Events
-from rankvane.store.counters import unpack_table
+from rankvane.models.counters.codec import unpack_table
 from tests.test_policies import offline
 
 OLD, NEW = [0.1, 0.5, *[0.05] * 8], [0.1, 0.1, *[0.05] * 7, 0.6]
@@ -33,7 +33,7 @@ class Shop:
         return np.bincount(shown, minlength=10) / len(shown)
 
     def events(self):
-        return [(each.cause, each.state) for each in self.offline.detector.casebook.events.values()]
+        return [(each.cause, each.state) for each in self.offline.detector.event_log.events.values()]
 
     def impressions(self):
         self.offline.select([], self.now_s + 0.001)
@@ -101,7 +101,7 @@ def test_when_an_event_fades_the_old_counts_return(seconds):
     shop.play(60, OLD)
     shop.play(seconds, NEW, surging="chrome")
     assert shop.play(30, OLD)[1] > 0.8
-    assert [each.returned for each in shop.offline.detector.casebook.events.values()] == [False, True]
+    assert [each.returned for each in shop.offline.detector.event_log.events.values()] == [False, True]
 
 
 def test_clicks_that_stop_for_every_query_restart_none():

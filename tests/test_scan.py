@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from rankvane.errors import CommandError
-from rankvane.simulation.series import Series, read_series
+from rankvane.tabular.series import Series, read_series
 from tests.test_cli import rankvane
 
 TIMES = [datetime(2027, 1, 12, 23, 30), datetime(2027, 1, 13), datetime(2027, 1, 13, 13, 30)]

@@ -1,7 +1,7 @@
 import pytest
 
+from rankvane.records.packing import codec
 from rankvane.store.keys import ShardKeys
-from rankvane.store.packing import codec
 from tests.conftest import Frontend
 
 DOCUMENTS = [f"d{index}" for index in range(10)]

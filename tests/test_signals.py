@@ -12,7 +12,7 @@ from rankvane.event_detector.events import MEMORY_BUCKETS, Event
 from rankvane.event_detector.news import Story
 from rankvane.event_detector.signals import History, Signals
 from rankvane.event_detector.watchlist import MAX_WATCHED
-from rankvane.store.packing import pack_arrays, unpack_arrays
+from rankvane.records.packing import pack_arrays, unpack_arrays
 
 USUAL = {"chrome": 20, "the": 20, "paint": 10, "tax return": 30}
 
@@ -32,7 +32,7 @@ class Site:
             counts = self.rng.poisson(np.array(list(rates.values())) * scale)
             self.signals.add([self.search(query) for query in np.repeat(list(rates), counts).tolist()] + extra())
             told = [Story(str(next(self.numbers)), self.bucket, text) for text in stories()]
-            self.signals.newsroom.add(told, self.bucket)
+            self.signals.recent_stories.add(told, self.bucket)
             self.bucket += 1
             self.signals.advance(self.bucket)
 
@@ -128,7 +128,9 @@ def test_surges_do_not_hide_each_other(site):
 
 def test_a_word_that_is_always_in_the_news_is_no_news():
     site = Site()
-    site.signals.newsroom.add([Story(f"old {each}", 0, "paint" if each % 2 else "ink") for each in range(100)], 10**6)
+    site.signals.recent_stories.add(
+        [Story(f"old {each}", 0, "paint" if each % 2 else "ink") for each in range(100)], 10**6
+    )
     for per_bucket in 1, 10:
         site.play(30, stories=lambda count=per_bucket: ["paint dries", "ink runs"] * count)
     assert site.alarms() == {}

@@ -14,11 +14,11 @@ from rankvane.evaluation.logs.opening import open_log
 from rankvane.evaluation.replaying import replay
 from rankvane.policies.rankers.imitation import imitate
 from rankvane.policies.rankers.linear import Linear
-from rankvane.policies.rankers.model import Memory
-from rankvane.policies.rankers.play import Play
 from rankvane.policies.rankers.ridge import Ridge
+from rankvane.policies.rankers.trace import RankerTrace
 from rankvane.policies.rankers.training import Feedback, train
-from rankvane.simulation.logged_features import aligned, read_requests
+from rankvane.policies.rankers.weights import RankerMemory
+from rankvane.simulation.letor.logged_features import aligned, read_requests
 from rankvane.store.archive.schema import VERSION_KEY
 from tests.test_archive import archived
 
@@ -80,10 +80,10 @@ def test_tables_and_lists_read_alike_in_a_folder_of_both_formats(frontend_with):
 def test_a_wide_ranker_learns_from_long_narrow_searches_in_bounded_memory():
     def feedback(names, size):
         values = np.random.default_rng(0).random((1, size, len(names)), np.float32)
-        play = Play("", [0], 0, names, values, values[:, :1], True, np.zeros((1, 1, size)))
+        play = RankerTrace("", [0], 0, names, values, values[:, :1], True, np.zeros((1, 1, size)))
         return Feedback(play, 0, size, np.arange(2), np.array([False, True]))
 
-    ranker, memory = Ridge(), Memory()
+    ranker, memory = Ridge(), RankerMemory()
     model = train(ranker, ranker.start(), memory, [feedback([f"f{at}" for at in range(512)], 2)])
     with memory_below(80):
         model = train(ranker, model, memory, [feedback(["f0"], 1000)] * 50)

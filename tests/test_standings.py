@@ -7,7 +7,7 @@ from rankvane.experiments.design import Design, Rewards
 from rankvane.experiments.intervals import Estimate, boundary, growth_needed, lift
 from rankvane.experiments.standings import Standings
 from rankvane.experiments.totals import Totals
-from rankvane.simulation.crowd import read_crowd
+from rankvane.simulation.planning.crowd import read_crowd
 from tests.test_cli import rankvane
 
 

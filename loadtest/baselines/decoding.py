@@ -5,7 +5,7 @@ from collections.abc import Callable
 import msgspec
 
 from rankvane.contract.messages import SelectRequest
-from rankvane.server.connection import Request
+from rankvane.server.http.connection import Request
 
 _decode = msgspec.json.Decoder(SelectRequest).decode
 

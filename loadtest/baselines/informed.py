@@ -5,7 +5,7 @@ import numpy as np
 from rankvane.arrays import Flags, Floats, Ints
 from rankvane.draws import gamma_quantile
 from rankvane.policies.horizon import boldness
-from rankvane.simulation.world import World
+from rankvane.simulation.queries.world import World
 
 
 class InformedBandit:

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.special import rel_entr
 
 from rankvane.arrays import Flags, Floats, Ints
-from rankvane.simulation.shifting_play import Round
-from rankvane.simulation.world import World
+from rankvane.simulation.queries.world import World
+from rankvane.simulation.shifting.play import Round
 
 # Splits are tried this many rounds back, which is within a fifth of any other split.
 _LAGS = np.unique((1.4 ** np.arange(24)).astype(int))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rankvane.arrays import Flags, Floats, Ints
-from rankvane.simulation.world import World
+from rankvane.simulation.queries.world import World
 
 
 class TextbookThompson:

@@ -7,7 +7,7 @@ import msgspec
 from vowpalwabbit import Workspace
 
 from rankvane.contract.messages import Features, SelectRequest
-from rankvane.server.connection import Request
+from rankvane.server.http.connection import Request
 
 Message = dict[str, Any]
 

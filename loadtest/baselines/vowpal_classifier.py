@@ -3,8 +3,8 @@
 import numpy as np
 from vowpalwabbit import Workspace
 
-from rankvane.simulation.classifying import FEEDBACK_EVERY
-from rankvane.simulation.labelled import Labelled
+from rankvane.simulation.labelled.play import FEEDBACK_EVERY
+from rankvane.simulation.labelled.table import Labelled
 
 EXPLORERS = {"epsilon-greedy": "--epsilon 0.05", "SquareCB": "--squarecb", "RegCB": "--regcb --mellowness 0.001"}
 # It is sensitive to whether a click costs -1 or a miss costs 1, so it gets the better of both.

@@ -15,8 +15,8 @@ from loadtest.drills.audit import Audit, audit, prepare
 from loadtest.drills.crowd import QUERIES, Crowd
 from loadtest.load import offer, search
 from loadtest.servers import Server
-from rankvane.server.connection import REQUEST_DEADLINE_S
-from rankvane.server.worker import MAX_CONNECTIONS
+from rankvane.server.http.connection import REQUEST_DEADLINE_S
+from rankvane.server.http.worker import MAX_CONNECTIONS
 
 # Long lists, so that a generator on the same machine can offer several times what one worker can answer.
 _CANDIDATES = 1000

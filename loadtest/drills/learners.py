@@ -12,7 +12,7 @@ from loadtest.drills.audit import SHARED_TOKEN, WINDOW_S, Audit, audit, prepare
 from loadtest.drills.crowd import Crowd
 from loadtest.redises import RedisNode
 from loadtest.servers import RANKVANE, Server, running, wait_for
-from rankvane.store.leases import LEASE_MS
+from rankvane.store.state.leases import LEASE_MS
 
 # Only a commit that counts searches has this field among its arguments.
 _COMMIT_MARK = b"counted_to"

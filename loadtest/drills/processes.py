@@ -20,7 +20,7 @@ def kill_at_random(seconds: float = 30) -> Audit:
             while time.monotonic() < deadline:
                 victims = rng.sample(workers := server.workers(), min(len(workers), 1))
                 # A learner is killed only once it has got to work.
-                if (latest := server.redis().hget(ShardKeys("default").books, "turn")) != turn:
+                if (latest := server.redis().hget(ShardKeys("default").progress, "turn")) != turn:
                     victims.append(server.child("learner"))
                 for victim in victims:
                     with suppress(psutil.NoSuchProcess):

@@ -24,8 +24,8 @@ def scan(
     as_json: AsJson = False,
 ) -> None:
     """Run the live volume detector over a file. Needs no server."""
-    from rankvane.simulation import scanning
-    from rankvane.simulation.series import read_series
+    from rankvane.simulation.shifting import scanning
+    from rankvane.tabular.series import read_series
 
     if plot := plot or (None if as_json else Path("alarms.png")):
         check_plot(plot)

@@ -117,8 +117,8 @@ def plan(
     """Estimate the searches and days that each method needs for a verdict in four runs of five. Needs no server."""
     import numpy as np
 
-    from rankvane.simulation import planning
-    from rankvane.simulation.crowd import LoggedCrowd, read_crowd, simulated_crowd
+    from rankvane.simulation.planning import plan as planning
+    from rankvane.simulation.planning.crowd import LoggedCrowd, read_crowd, simulated_crowd
     from rankvane.simulation.users import PositionBased
 
     rng = np.random.default_rng(seed)

@@ -82,7 +82,7 @@ def export(
     from contextlib import nullcontext
 
     from rankvane.evaluation.judgments import Judgment, judge
-    from rankvane.server.data_folder import DataFolder
+    from rankvane.server.process.data_folder import DataFolder
 
     past = opened(log or str(DataFolder(data_dir).archive), form, [metric], surface, since, until)
     with progress("Counting", past.rows) as advance:

@@ -13,7 +13,7 @@ from rankvane.contract.messages import ErrorAnswer
 from rankvane.contract.operator import Status
 from rankvane.errors import CommandError
 from rankvane.private_files import read_if_present
-from rankvane.server.data_folder import DataFolder
+from rankvane.server.process.data_folder import DataFolder
 
 T = TypeVar("T")
 

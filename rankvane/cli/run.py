@@ -61,9 +61,9 @@ def serve(
 ) -> None:
     """Run the workers, a learner and, without --redis, a private Redis."""
     stop = _stop_on_signal()
-    from rankvane.engine.kept_secrets import propose_kept_secret
-    from rankvane.server import serve as server
-    from rankvane.server.data_folder import DataFolder
+    from rankvane.learner.jobs.kept_secrets import propose_kept_secret
+    from rankvane.server.process import serve as server
+    from rankvane.server.process.data_folder import DataFolder
 
     start_logging()
     with suppress(OSError):  # `serve` says what is wrong with the folder.
@@ -92,9 +92,9 @@ def serve(
 def demo(port: ListenPort = DEFAULT_PORT) -> None:
     """Serve simulated users from a throw-away folder, and print the dashboard's address."""
     stop = _stop_on_signal()
-    from rankvane.server import serve as server
-    from rankvane.server.data_folder import DataFolder
-    from rankvane.server.supervisor import Child
+    from rankvane.server.process import serve as server
+    from rankvane.server.process.data_folder import DataFolder
+    from rankvane.server.process.supervisor import Child
 
     start_logging()
     with tempfile.TemporaryDirectory(prefix="rankvane-demo-") as scratch:
@@ -126,9 +126,9 @@ def learner(
 ) -> None:
     """Run a learner alone, as the partner of `serve --no-learner`."""
     stop = _stop_on_signal()
-    from rankvane.engine.archiver import ArchiveOptions
-    from rankvane.engine.learner_process import LearnerFiles, run_learner
-    from rankvane.server.data_folder import DataFolder
+    from rankvane.learner.jobs.archiver import ArchiveOptions
+    from rankvane.learner.process import LearnerFiles, run_learner
+    from rankvane.server.process.data_folder import DataFolder
     from rankvane.store.archive.files import Archive
 
     start_logging()
@@ -139,7 +139,7 @@ def learner(
 
 
 def _archive_place(given: str | None, data_dir: Path | None) -> str:
-    from rankvane.server.data_folder import DataFolder
+    from rankvane.server.process.data_folder import DataFolder
 
     if given and given.lower() == "off":
         return "off"

@@ -60,10 +60,10 @@ def simulate(
     from rich.console import Console
 
     from rankvane.cli.simulate_judged import simulate_judged
-    from rankvane.simulation import report, scenarios
-    from rankvane.simulation.judged_play import GRADED_USERS, Protocol
-    from rankvane.simulation.labelled import read_labelled
-    from rankvane.simulation.letor import is_letor
+    from rankvane.simulation.labelled.table import read_labelled
+    from rankvane.simulation.letor.files import is_letor
+    from rankvane.simulation.letor.play import GRADED_USERS, LetorProtocol
+    from rankvane.simulation.queries import report, scenarios
     from rankvane.simulation.users import USERS
 
     check_plot(plot)
@@ -74,7 +74,7 @@ def simulate(
     if reader not in users:
         raise CommandError(f"--user {reader}: here it is one of {', '.join(users)}.")
     if data and kind == "judged":
-        protocol = Protocol(GRADED_USERS[reader], searches or 10_000, delay, stop_after_click, not raw)
+        protocol = LetorProtocol(GRADED_USERS[reader], searches or 10_000, delay, stop_after_click, not raw)
         return simulate_judged(data, test, policies, protocol, seed, plot, as_json)
     if test or delay or stop_after_click or raw:
         raise CommandError("--test, --delay, --stop-after-click and --raw belong to LETOR files.")

@@ -10,16 +10,16 @@ from rankvane.cli.printing import print_json, print_table, progress
 from rankvane.errors import CommandError
 from rankvane.policies.portfolio import AnyPolicy
 from rankvane.policies.rankers.base import Ranker
-from rankvane.simulation import judged_report
-from rankvane.simulation.judged_play import Protocol, joined, learn_to_rank
-from rankvane.simulation.letor import Judged, read_letor
+from rankvane.simulation.letor import report as judged_report
+from rankvane.simulation.letor.files import Judged, read_letor
+from rankvane.simulation.letor.play import LetorProtocol, joined, learn_to_rank
 
 
 def simulate_judged(
     data: Path,
     test: Path | None,
     policies: Mapping[str, AnyPolicy],
-    protocol: Protocol,
+    protocol: LetorProtocol,
     seed: int,
     plot: Path,
     as_json: bool,

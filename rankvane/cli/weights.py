@@ -152,7 +152,7 @@ def fit(
     from rankvane.cli.remote import Remote
     from rankvane.contract.weights import FeatureSample
     from rankvane.policies.rankers.imitation import imitate
-    from rankvane.simulation.logged_features import aligned, pages_of_sample, read_requests
+    from rankvane.simulation.letor.logged_features import aligned, pages_of_sample, read_requests
 
     if file:
         pages = read_requests(file)

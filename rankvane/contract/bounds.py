@@ -20,7 +20,7 @@ from rankvane.contract.messages import (
     Features,
     SelectRequest,
 )
-from rankvane.errors import Refusal, invalid
+from rankvane.errors import ApiError, invalid
 
 # A smaller body decodes quickly whatever it holds, and has no room for too many feature names.
 LARGE_BYTES = 60_000
@@ -38,7 +38,7 @@ def within_bounds(sent: Body) -> bytes:
     body = bytes(sent)
     try:
         outline = decode(_OUTLINE, body, repair=False)
-    except Refusal as refusal:
+    except ApiError as refusal:
         if refusal.code != "invalid_json":
             raise
         body = localised(body)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rankvane.contract.messages import MAX_BATCH
-from rankvane.errors import Refusal, invalid
+from rankvane.errors import ApiError, invalid
 
 T = TypeVar("T")
 Body = bytes | msgspec.Raw
@@ -26,11 +26,11 @@ def decode(decoder: msgspec.json.Decoder[T], body: Body, repair: bool = True) ->
     except msgspec.ValidationError as error:
         raise invalid(str(error)[:300].replace("Number out of range", "Number is NaN, infinite or too large")) from None
     except RecursionError:
-        raise Refusal(400, "invalid_json", "the JSON is nested too deeply") from None
+        raise ApiError(400, "invalid_json", "the JSON is nested too deeply") from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         if repair:
             return decode(decoder, localised(bytes(body)), repair=False)
-        raise Refusal(400, "invalid_json", f"the body is not valid JSON: {error}") from None
+        raise ApiError(400, "invalid_json", f"the body is not valid JSON: {error}") from None
 
 
 def localised(body: bytes) -> bytes:
@@ -66,7 +66,7 @@ def split_array(body: Body, most: int = MAX_BATCH, name: str = "the array") -> l
     """Its items are left undecoded, so that a bad one spoils no other."""
     try:
         return list(filter(len, msgspec.structs.astuple(decode(_array_decoder(most), body))))
-    except Refusal as refusal:
+    except ApiError as refusal:
         raise (
             invalid(f"{name} has more than {most:,} items") if refusal.code == "invalid_request" else refusal
         ) from None

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from rankvane.contract.messages import DEFAULT_SURFACE, MAX_BATCH, Query, Text
-from rankvane.event_detector.events import Cause, Label, State
+from rankvane.event_detector.events import Cause, EventState, Label
 
 
 class NewsItem(Struct, forbid_unknown_fields=True):
@@ -53,7 +53,7 @@ class EventReport(Struct):
     query: str
     time: datetime
     features: dict[str, float]
-    state: State
+    state: EventState
     cause: Cause
     evidence: float | None
     returned: bool

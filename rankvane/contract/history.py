@@ -71,7 +71,7 @@ class ImportAnswer(Struct):
     """How many of the searches had come before."""
 
 
-class Imported(Struct, tag=True):
+class Imported(Struct, tag="Imported"):
     """As the learner gets it."""
 
     searches: list[tuple[int, PastSearch]]

@@ -61,7 +61,7 @@ class _Form:
         return page if len(page.ids) == len(sent) else None
 
 
-class Intake:
+class RequestDecoder:
     def __init__(self) -> None:
         self._forms: deque[_Form] = deque(maxlen=_MOST_FORMS)
         self._formed_at = 0.0

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from rankvane.contract.settings import Settings, check_name
-from rankvane.errors import CommandError, Refusal
+from rankvane.errors import ApiError, CommandError
 
 
 class Change(msgspec.Struct):
@@ -35,7 +35,7 @@ def read_settings_file(file: Path) -> dict[str, Settings]:
         try:
             check_name(name)
             surfaces[name] = msgspec.convert(table, Settings)
-        except (Refusal, msgspec.ValidationError) as error:
+        except (ApiError, msgspec.ValidationError) as error:
             raise CommandError(f"{file}, surface {name!r}: {error}") from None
     return surfaces
 

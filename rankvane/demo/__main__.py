@@ -11,7 +11,7 @@ import httpx
 from rankvane.client import Client
 from rankvane.demo.shop import BREAKING, SURGING, Json, Shop
 from rankvane.private_files import read_if_present
-from rankvane.server.data_folder import DataFolder
+from rankvane.server.process.data_folder import DataFolder
 
 _TICK_S = 0.1
 _SEARCHES_A_TICK, _BROWSINGS_A_TICK = 45, 8

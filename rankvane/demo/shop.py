@@ -8,8 +8,8 @@ import numpy as np
 
 from rankvane.arrays import Floats
 from rankvane.contract.messages import Candidate, SelectAnswer
+from rankvane.simulation.queries.world import default_attraction, ranked_world
 from rankvane.simulation.users import PositionBased
-from rankvane.simulation.world import default_attraction, ranked_world
 
 Json = dict[str, Any]
 

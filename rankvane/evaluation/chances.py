@@ -11,7 +11,7 @@ import numpy as np
 from rankvane.arrays import Floats, Ints, text_keys
 from rankvane.draws import Draws
 from rankvane.evaluation.slates import Logging, Slates
-from rankvane.policies.base import Contest
+from rankvane.policies.base import Prediction
 from rankvane.policies.random import Random
 from rankvane.policies.rankers.pairwise import Pairwise, plackett_luce
 from rankvane.policies.registry import SinglePolicy
@@ -46,7 +46,7 @@ def picks_by(slates: Slates, scores: Floats, rows: slice = slice(None)) -> Ints:
 def drawn(
     slates: Slates,
     policy: SinglePolicy,
-    contest: Contest,
+    prediction: Prediction,
     rng: np.random.Generator,
     first: Callable[[slice, Ints], Ints] | None = None,
 ) -> Floats:
@@ -56,12 +56,14 @@ def drawn(
     chances, step = np.empty((len(slates), places, width), np.float32), max(_CELLS // (count * width), 1)
     for rows in (slice(at, at + step) for at in range(0, len(slates), step)):
         location, spread, experience = (
-            np.tile(each[rows], (count, 1)) for each in (contest.location, contest.spread, contest.experience)
+            np.tile(each[rows], (count, 1)) for each in (prediction.location, prediction.spread, prediction.experience)
         )
-        worth = None if contest.worth is None else np.tile(contest.worth[rows], (count, 1))
-        size = len(contest.location[rows])
+        multiplier = None if prediction.multiplier is None else np.tile(prediction.multiplier[rows], (count, 1))
+        size = len(prediction.location[rows])
         draws = Draws(rng.integers(2**64, size=(count * size, 1), dtype=np.uint64), documents)
-        tiled = Contest(contest.source, location, spread, worth, experience, contest.sizes[rows] * count, draws)
+        tiled = Prediction(
+            prediction.source, location, spread, multiplier, experience, prediction.sizes[rows] * count, draws
+        )
         scores = plackett_luce(tiled.location, draws) if isinstance(policy, Pairwise) else policy.scores(tiled)
         picks = picks_by(slates, scores.reshape(count, size, width), rows)
         if first:
@@ -84,7 +86,7 @@ def played(slates: Slates, logging: Logging, rng: np.random.Generator) -> tuple[
         own = drawn(
             slates,
             logging.policy,
-            logging.contest,
+            logging.prediction,
             rng,
             lambda rows, picks: np.where(holdout[rows], picks, slates.shown[rows]),
         )

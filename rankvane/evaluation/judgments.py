@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rankvane.engine.keyring import normal_query
+from rankvane.core.hashing import normal_query
 from rankvane.evaluation.slates import Log
 from rankvane.policies.counters.positions import BAND_COUNT, band_of
 from rankvane.policies.counters.prior import Prior

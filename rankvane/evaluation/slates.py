@@ -8,21 +8,21 @@ import numpy as np
 
 from rankvane.arrays import Flags, Floats, Ints, Keys, Records, text_keys, within_runs
 from rankvane.contract.settings import Settings
-from rankvane.policies.base import Contest
+from rankvane.policies.base import Prediction
 from rankvane.policies.rankers.sparse import SparseNumbers
 from rankvane.policies.registry import SinglePolicy
 
 # Rows times candidates times places, or times features. It bounds memory whatever the log's shape.
 BATCH_CELLS = 2_000_000
 _BY_ROW = "candidates", "query", "shown", "positions", "people", "propensities", "offsets", "pinned"
-_OF_CONTEST = "location", "spread", "worth", "experience", "sizes"
+_OF_PREDICTION = "location", "spread", "multiplier", "experience", "sizes"
 
 
 class Logging(NamedTuple):
     """How Rankvane itself made a batch of decisions."""
 
     policy: SinglePolicy
-    contest: Contest
+    prediction: Prediction
     redrawable: bool
     holdout: Flags
     holdout_share: Floats
@@ -64,9 +64,11 @@ class Slates:
 
         logging, width, (start, stop, _) = self.logging, self.candidates.shape[1], rows.indices(len(self))
         if logging:
-            contest = logging.contest._replace(**{name: cut(getattr(logging.contest, name)) for name in _OF_CONTEST})
+            prediction = logging.prediction._replace(
+                **{name: cut(getattr(logging.prediction, name)) for name in _OF_PREDICTION}
+            )
             logging = logging._replace(
-                contest=contest, holdout=cut(logging.holdout), holdout_share=cut(logging.holdout_share)
+                prediction=prediction, holdout=cut(logging.holdout), holdout_share=cut(logging.holdout_share)
             )
         return replace(
             self,

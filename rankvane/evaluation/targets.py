@@ -12,7 +12,7 @@ from rankvane.errors import CommandError
 from rankvane.evaluation.chances import certain, drawn, picks_by, uniform
 from rankvane.evaluation.reward_model import RewardModel
 from rankvane.evaluation.slates import Slates
-from rankvane.policies.base import Contest
+from rankvane.policies.base import Prediction
 from rankvane.policies.incoming import Incoming
 from rankvane.policies.portfolio import AnyPolicy, Portfolio
 from rankvane.policies.random import Random
@@ -82,19 +82,19 @@ def _chances(policy: AnyPolicy, occasion: Occasion) -> Floats:
             raise CommandError(f"{policy.name} needs `weights`, and a log with features. {_USE_REPLAY}")
         return by_weights(slates, list(policy.weights), np.array(list(policy.weights.values()), float))
     if logging and policy.source == logging.policy.source != "ranking":
-        return drawn(slates, policy, logging.contest, occasion.rng)
+        return drawn(slates, policy, logging.prediction, occasion.rng)
     if policy.source == "ranking":
         raise CommandError("The log has a `supplied` ranking only where it was played. Compare it by an experiment.")
     if policy.source != "counters":
         raise CommandError(f"The log has no beliefs of the kind that this {policy.name} acts on. {_USE_REPLAY}")
-    return drawn(slates, policy, _contest_from_model(occasion), occasion.rng)
+    return drawn(slates, policy, _prediction_from_model(occasion), occasion.rng)
 
 
-def _contest_from_model(occasion: Occasion) -> Contest:
+def _prediction_from_model(occasion: Occasion) -> Prediction:
     """Where the log has no counters, the policy acts on what earlier batches of the log have shown."""
     slates, shape = occasion.slates, (len(occasion.slates), occasion.slates.candidates.shape[1])
     factors, evidence = (np.broadcast_to(each, shape) for each in occasion.model.by_candidate(occasion.cells))
     sizes = np.broadcast_to((slates.candidates >= 0).sum(axis=1), len(slates)).tolist()
     experience = np.broadcast_to(evidence.sum(axis=1, keepdims=True), (len(slates), 1))
     nothing = np.zeros((1, 1), np.uint64)
-    return Contest("counters", factors, evidence**-0.5, None, experience, sizes, Draws(nothing, nothing))
+    return Prediction("counters", factors, evidence**-0.5, None, experience, sizes, Draws(nothing, nothing))

@@ -7,7 +7,7 @@ import msgspec
 from rankvane.arrays import text_key
 
 Cause = Literal["signal", "clicks", "operator"]
-State = Literal["testing", "confirmed", "false_alarm", "dismissed"]
+EventState = Literal["testing", "confirmed", "false_alarm", "dismissed"]
 Label = Literal["real", "false"]
 
 # How long a false alarm teaches the classifier, and how long the counters from before a real event are kept.
@@ -21,10 +21,10 @@ class Event(msgspec.Struct):
     time_ms: int
     cause: Cause
     features: list[float]
-    state: State
+    state: EventState
     episode: int = 0
     """The first bucket of the latest alarm that it accounts for."""
-    aside: tuple[int, int] | None = None
+    snapshot_span: tuple[int, int] | None = msgspec.field(default=None, name="aside")
     """While the former counters are kept: they take the decisions after the first time and up to the second."""
     head_start: float = 0
     """The evidence that caused it, which must not also confirm it."""
@@ -38,7 +38,7 @@ class Event(msgspec.Struct):
     """Whether the query went back to the meaning that it had before an earlier event."""
     label: Label | None = None
     judged_ms: int = 0
-    counted_as: State | None = None
+    counted_as: EventState | None = None
     """The last state for which it is in the metrics."""
 
     @property
@@ -47,7 +47,7 @@ class Event(msgspec.Struct):
         return text_key(f"event {self.id}")
 
 
-class Announcement(msgspec.Struct, tag=True):
+class Announcement(msgspec.Struct, tag="Announcement"):
     """An operator says that a query's meaning has just changed."""
 
     key: int
@@ -55,6 +55,6 @@ class Announcement(msgspec.Struct, tag=True):
     time_ms: int
 
 
-class Labelling(msgspec.Struct, tag=True):
+class Labelling(msgspec.Struct, tag="Labelling"):
     id: int
     label: Label

@@ -38,7 +38,7 @@ class Background(msgspec.Struct):
     last_story: str = ""
 
 
-class Newsroom:
+class RecentStories:
     def __init__(self, background: Background) -> None:
         self._background = background
         self._recent: deque[tuple[Story, frozenset[str]]] = deque()

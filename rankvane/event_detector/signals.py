@@ -9,7 +9,7 @@ import numpy as np
 
 from rankvane.arrays import Floats, Records
 from rankvane.event_detector.episodes import FEATURES, follow_episodes
-from rankvane.event_detector.news import Background, Newsroom
+from rankvane.event_detector.news import Background, RecentStories
 from rankvane.event_detector.rise import WARM_UP_BUCKETS
 from rankvane.event_detector.sessions import Search, Sessions
 from rankvane.event_detector.shares import SEARCHES, score_shares
@@ -50,7 +50,7 @@ class Alarm(NamedTuple):
 class Signals:
     def __init__(self, history: History) -> None:
         self.history = history
-        self.newsroom = Newsroom(history.news)
+        self.recent_stories = RecentStories(history.news)
         self._sessions = Sessions()
         self.skew_ms = 0
         """What to add to a bucket's time to get the time of day."""
@@ -69,7 +69,7 @@ class Signals:
     def advance(self, bucket: int) -> None:
         history = self.history
         if bucket > history.bucket:
-            if history.watchlist.group_counts.any() or self.newsroom or self._refused:
+            if history.watchlist.group_counts.any() or self.recent_stories or self._refused:
                 self._close(history.bucket)
             self._sessions.next_bucket(bucket - history.bucket)
             history.bucket = bucket
@@ -80,17 +80,17 @@ class Signals:
         volume: Floats = np.zeros(len(watchlist.rows))
         reformulation = geography = searches = volume
         if watchlist.group_counts.any():
-            counts, tide = watchlist.close_bucket()
+            counts, overall_rise = watchlist.close_bucket()
             rows, elapsed, history.scored = watchlist.rows, bucket - history.scored, bucket
             volume = score_volume(
-                rows["volume"], counts[:, SEARCHES], tide, bucket * history.bucket_ms + self.skew_ms, elapsed
+                rows["volume"], counts[:, SEARCHES], overall_rise, bucket * history.bucket_ms + self.skew_ms, elapsed
             )
             searches = counts[:, SEARCHES]
             warm = rows["volume"]["age"] > WARM_UP_BUCKETS
             reformulation, geography = (each * warm for each in score_shares(rows["shares"], counts, elapsed))
             self.searched.update(rows["key"][warm & (searches > 0)].tolist())
         elapsed, history.followed = bucket - (history.followed or bucket - 1), bucket
-        news = self.newsroom.score(watchlist.queries, bucket, elapsed)
+        news = self.recent_stories.score(watchlist.queries, bucket, elapsed)
         features = np.column_stack([volume, news, reformulation, geography]).reshape(-1, len(FEATURES))
         self._keep_readings(bucket, searches, features)
         episodes = watchlist.rows["episode"]

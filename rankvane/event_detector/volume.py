@@ -33,7 +33,7 @@ _LEVEL_BUCKETS = 30
 _STALE_BUCKETS = 1000
 
 
-def score_volume(rows: Records, counts: Floats, tide: Floats | float, time_ms: int, elapsed: int) -> Floats:
+def score_volume(rows: Records, counts: Floats, overall_rise: Floats | float, time_ms: int, elapsed: int) -> Floats:
     """Score one bucket and add it to the history.
 
     `tide` is how far all traffic is up, and `elapsed` how many buckets have passed since the last that was scored.
@@ -45,7 +45,7 @@ def score_volume(rows: Records, counts: Floats, tide: Floats | float, time_ms: i
         rows["age"] = 0
     age, level = rows["age"] + 1, rows["level"].astype(float)
     warm, spike = age > WARM_UP_BUCKETS, _ABOVE_SPIKE * rows["spike"] * (age > _HABIT_BUCKETS)
-    expected = np.maximum(level * tide, _daily_peak(rows, hour) * _ABOVE_DAILY_PEAK / _LEAST_RISE) + 1e-3
+    expected = np.maximum(level * overall_rise, _daily_peak(rows, hour) * _ABOVE_DAILY_PEAK / _LEAST_RISE) + 1e-3
     lately = LATELY**elapsed * rows["lately"] + counts
     usual = LATELY**elapsed * rows["expected_lately"] + np.where(warm, expected, counts + 1e-3)
     scores: Floats = warm * np.maximum(

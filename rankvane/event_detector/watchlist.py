@@ -34,7 +34,7 @@ _MOST_RISING = 4 * MAX_WATCHED
 _MOST_REGIONS = 1000
 _GROUPS = 32
 _SOLID_GROUPS, _SOLID_LEVEL = 5, 2
-_TIDE_BUCKETS = 30
+_LEVEL_BUCKETS = 30
 
 
 class Watchlist(msgspec.Struct):
@@ -72,13 +72,13 @@ class Watchlist(msgspec.Struct):
 
     def close_bucket(self) -> tuple[Floats, Floats]:
         """Each row's counts, and how far the rest of the traffic is up."""
-        counts, tide = self.rows["counts"].astype(float), self._tide()
+        counts, overall_rise = self.rows["counts"].astype(float), self._overall_rise()
         self.rows["counts"], self.rows["mass"] = 0, self.rows["mass"] * _KEPT + counts[:, SEARCHES]
         self.past.cells = self.past.cells * np.float32(_KEPT) + self.present.cells
         self.age += 1
-        self.group_levels += (self.group_counts - self.group_levels) / min(self.age, _TIDE_BUCKETS)
+        self.group_levels += (self.group_counts - self.group_levels) / min(self.age, _LEVEL_BUCKETS)
         self.present.cells[:] = self.group_counts[:] = 0
-        return counts, tide
+        return counts, overall_rise
 
     def keep(self, rows: Sequence[bool]) -> None:
         self.rows, self.queries = self.rows[np.array(rows, bool)], list(compress(self.queries, rows))
@@ -97,7 +97,7 @@ class Watchlist(msgspec.Struct):
         kept = (-rows["mass"] - rows["counts"][:, SEARCHES]).argsort(kind="stable")[:MAX_WATCHED]
         self.rows, self.queries, self.rising = rows[kept], [queries[at] for at in kept.tolist()], {}
 
-    def _tide(self) -> Floats:
+    def _overall_rise(self) -> Floats:
         """A median, over groups of queries or else over queries, so that one surge does not hide another."""
         solid = self.group_levels >= _SOLID_LEVEL
         if solid.sum() >= _SOLID_GROUPS:
@@ -109,8 +109,8 @@ class Watchlist(msgspec.Struct):
             return ratios[len(ratios) // 2 - 1 :][:1].clip(min=1)
         others = self.group_counts.sum() - self.rows["counts"][:, SEARCHES]
         usual = np.maximum(self.group_levels.sum() - self.rows["volume"]["level"], 0)
-        tide: Floats = np.maximum((others + 1) / (usual + 1), 1)
-        return tide
+        overall_rise: Floats = np.maximum((others + 1) / (usual + 1), 1)
+        return overall_rise
 
     def _column_of(self, region: str) -> int:
         region, bins = region.strip().casefold(), self.region_bins

@@ -7,20 +7,20 @@ import numpy as np
 
 from rankvane.arrays import Flags, Floats
 from rankvane.draws import Draws, gamma_quantile
-from rankvane.policies.rankers.play import Play
+from rankvane.policies.rankers.trace import RankerTrace
 
 Source = Literal["counters", "glm", "gains", "ranking", "features"]
 
 
-class Played(NamedTuple):
+class RankerScores(NamedTuple):
     """A linear ranker's exact scores, without and with exploration, and its record of how they came about."""
 
     best: Floats
     explored: Floats
-    play: Play
+    trace: RankerTrace
 
 
-class Contest(NamedTuple):
+class Prediction(NamedTuple):
     """A batch of searches: one row a search, one column a candidate, in the caller's order.
 
     Short rows are padded on the right, and the padding's scores are ignored.
@@ -35,14 +35,14 @@ class Contest(NamedTuple):
     """
     spread: Floats
     """From counters, the standard deviation as a share of the mean. From the glm, that of the logit."""
-    worth: Floats | None
+    multiplier: Floats | None
     """What the rate is multiplied by, if not 1."""
     experience: Floats
     """One column: how many searches the beliefs rest on."""
     sizes: list[int]
     """How many candidates of each row are real."""
     draws: Draws
-    played: Played | None = None
+    ranked: RankerScores | None = None
 
     def real(self) -> Flags:
         return np.arange(self.location.shape[1]) < np.array(self.sizes)[:, None]
@@ -57,7 +57,7 @@ class Contest(NamedTuple):
         return self._reward(gamma_quantile(self.location, self.spread, z))
 
     def _reward(self, rate: Floats) -> Floats:
-        return rate if self.worth is None else rate * self.worth
+        return rate if self.multiplier is None else rate * self.multiplier
 
 
 def _logistic(logit: Floats) -> Floats:
@@ -82,12 +82,12 @@ class Policy(msgspec.Struct, tag_field="name", forbid_unknown_fields=True, froze
     def source(self) -> Source:
         return "counters"
 
-    def scores(self, contest: Contest) -> Floats:
+    def scores(self, prediction: Prediction) -> Floats:
         raise NotImplementedError
 
-    def best_scores(self, contest: Contest) -> Floats:
+    def best_scores(self, prediction: Prediction) -> Floats:
         """Scores with no exploration."""
-        return contest.estimate()
+        return prediction.estimate()
 
 
 class Explorer(Policy, frozen=True):

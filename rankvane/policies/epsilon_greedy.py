@@ -4,7 +4,7 @@ import numpy as np
 from msgspec import Meta
 
 from rankvane.arrays import Flags, Floats
-from rankvane.policies.base import Contest, Explorer
+from rankvane.policies.base import Explorer, Prediction
 
 
 class EpsilonGreedy(Explorer, tag="epsilon_greedy", frozen=True):
@@ -12,8 +12,8 @@ class EpsilonGreedy(Explorer, tag="epsilon_greedy", frozen=True):
 
     epsilon: Annotated[float, Meta(ge=0, le=1)] = 0.05
 
-    def scores(self, contest: Contest) -> Floats:
-        return scatter(contest.estimate(), contest.real(), contest.draws.uniform(), self.epsilon)
+    def scores(self, prediction: Prediction) -> Floats:
+        return scatter(prediction.estimate(), prediction.real(), prediction.draws.uniform(), self.epsilon)
 
 
 def scatter(scores: Floats, real: Flags, chance: Floats, share: float) -> Floats:

@@ -4,7 +4,7 @@ import numpy as np
 from msgspec import Meta
 
 from rankvane.arrays import Flags, Floats
-from rankvane.policies.base import Contest, Policy, Source
+from rankvane.policies.base import Policy, Prediction, Source
 from rankvane.policies.epsilon_greedy import scatter
 
 # A weight starts as this power of the rank's prior mean, so a new query stays near the caller's order.
@@ -28,8 +28,8 @@ class Exp3(Policy, tag="exp3", frozen=True):
     def source(self) -> Source:
         return "gains"
 
-    def scores(self, contest: Contest) -> Floats:
-        return self._draw(contest.location, contest.real(), contest.draws.uniform())
+    def scores(self, prediction: Prediction) -> Floats:
+        return self._draw(prediction.location, prediction.real(), prediction.draws.uniform())
 
     def _draw(self, log_weights: Floats, real: Flags, chance: Floats) -> Floats:
         # Sorting with Gumbel noise draws without replacement, in proportion to the weights.

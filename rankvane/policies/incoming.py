@@ -3,7 +3,7 @@ from typing import ClassVar
 import numpy as np
 
 from rankvane.arrays import Floats
-from rankvane.policies.base import Contest, Policy
+from rankvane.policies.base import Policy, Prediction
 
 
 class Incoming(Policy, tag="incoming", frozen=True):
@@ -12,8 +12,8 @@ class Incoming(Policy, tag="incoming", frozen=True):
     randomised: ClassVar[bool] = False
     learns: ClassVar[bool] = False
 
-    def scores(self, contest: Contest) -> Floats:
-        return np.zeros_like(contest.location)
+    def scores(self, prediction: Prediction) -> Floats:
+        return np.zeros_like(prediction.location)
 
-    def best_scores(self, contest: Contest) -> Floats:
-        return self.scores(contest)
+    def best_scores(self, prediction: Prediction) -> Floats:
+        return self.scores(prediction)

@@ -1,7 +1,7 @@
 from typing import ClassVar
 
 from rankvane.arrays import Floats
-from rankvane.policies.base import Contest, Policy
+from rankvane.policies.base import Policy, Prediction
 
 
 class Random(Policy, tag="random", frozen=True):
@@ -9,5 +9,5 @@ class Random(Policy, tag="random", frozen=True):
 
     learns: ClassVar[bool] = False
 
-    def scores(self, contest: Contest) -> Floats:
-        return contest.draws.uniform()
+    def scores(self, prediction: Prediction) -> Floats:
+        return prediction.draws.uniform()

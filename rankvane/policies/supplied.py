@@ -3,7 +3,7 @@ from typing import Annotated, ClassVar
 from msgspec import Meta
 
 from rankvane.arrays import Floats
-from rankvane.policies.base import Contest, Policy, Source
+from rankvane.policies.base import Policy, Prediction, Source
 
 
 class Supplied(Policy, tag="supplied", frozen=True):
@@ -18,5 +18,5 @@ class Supplied(Policy, tag="supplied", frozen=True):
     def source(self) -> Source:
         return "ranking"
 
-    def scores(self, contest: Contest) -> Floats:
-        return contest.location
+    def scores(self, prediction: Prediction) -> Floats:
+        return prediction.location

@@ -3,7 +3,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from rankvane.arrays import Floats
-from rankvane.policies.base import Contest, Explorer
+from rankvane.policies.base import Explorer, Prediction
 from rankvane.policies.horizon import boldness
 
 # Even a new query varies a little, so that position bias can be learned from the long tail.
@@ -20,7 +20,7 @@ class Thompson(Explorer, tag="thompson", frozen=True):
     exploration: Annotated[float, Meta(ge=0, le=1)] = 0.04
     optimism: Annotated[float, Meta(ge=0, le=1)] = 0.12
 
-    def scores(self, contest: Contest) -> Floats:
-        bold = boldness(contest.experience) + _LEAST_BOLDNESS
-        z = (contest.draws.normal() * self.exploration + self.optimism) * bold
-        return contest.quantile(z)
+    def scores(self, prediction: Prediction) -> Floats:
+        bold = boldness(prediction.experience) + _LEAST_BOLDNESS
+        z = (prediction.draws.normal() * self.exploration + self.optimism) * bold
+        return prediction.quantile(z)

@@ -3,7 +3,7 @@ from typing import Annotated, ClassVar
 from msgspec import Meta
 
 from rankvane.arrays import Floats
-from rankvane.policies.base import Contest, Explorer
+from rankvane.policies.base import Explorer, Prediction
 from rankvane.policies.horizon import boldness
 
 
@@ -17,5 +17,5 @@ class Ucb(Explorer, tag="ucb", frozen=True):
 
     optimism: Annotated[float, Meta(ge=0, le=1)] = 0.17
 
-    def scores(self, contest: Contest) -> Floats:
-        return contest.quantile(self.optimism * boldness(contest.experience))
+    def scores(self, prediction: Prediction) -> Floats:
+        return prediction.quantile(self.optimism * boldness(prediction.experience))

@@ -7,17 +7,17 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from rankvane.draws import normal_quantiles
-from rankvane.engine.catalog import REFRESH_S, Catalog
-from rankvane.errors import Refusal
+from rankvane.errors import ApiError
 from rankvane.server.config import WorkerConfig
-from rankvane.server.connection import Request
-from rankvane.server.hot import ClickRoute, SelectRoute
-from rankvane.server.metrics import Metrics
-from rankvane.server.relay import Relay
-from rankvane.server.replies import JSON, refuse
-from rankvane.store.breaker import BreakerLink
-from rankvane.store.node import StoreUnavailable
-from rankvane.store.timeline import add_latencies
+from rankvane.server.http.connection import Request
+from rankvane.server.http.errors import JSON, refuse
+from rankvane.server.http.relay import Relay
+from rankvane.server.metrics.workers import Metrics
+from rankvane.server.routes.search import ClickRoute, SelectRoute
+from rankvane.serving.surfaces import REFRESH_S, ServedSurfaces
+from rankvane.store.charts import add_latencies
+from rankvane.store.redis.breaker import BreakerClient
+from rankvane.store.redis.connection import StoreUnavailable
 
 # HTTP lets a client send the whole URL as its target.
 _ORIGIN = re.compile(rb"^https?://[^/]*", re.IGNORECASE)
@@ -31,10 +31,10 @@ class App:
         normal_quantiles()  # Built now, not during the first search.
         self._metrics, self._ready = Metrics(), ready
         self._loop = asyncio.get_running_loop()
-        self._catalog = Catalog(BreakerLink(config.redis_url))
+        self._surfaces = ServedSurfaces(BreakerClient(config.redis_url))
         self._routes: dict[bytes, Callable[[Request], None]] = {
-            b"/select": SelectRoute(self._catalog, self._metrics, config.api_key, config.select_needs_key).handle,
-            b"/click": ClickRoute(self._catalog, self._metrics, config.api_key).handle,
+            b"/select": SelectRoute(self._surfaces, self._metrics, config.api_key, config.select_needs_key).handle,
+            b"/click": ClickRoute(self._surfaces, self._metrics, config.api_key).handle,
             b"/healthz": lambda request: self._probe(request, "healthz", b"ok"),
             b"/readyz": lambda request: self._probe(request, "readyz", b"ready"),
         }
@@ -52,19 +52,19 @@ class App:
         if request.fault:
             refuse(request, request.fault, name, self._metrics)
         elif request.method not in (b"GET", b"HEAD"):
-            refusal = Refusal(405, "method_not_allowed", f"/{name} takes only GET")
+            refusal = ApiError(405, "method_not_allowed", f"/{name} takes only GET")
             refuse(request, refusal, name, self._metrics, JSON + b"allow: GET, HEAD\r\n")
         elif name == "readyz" and not self._ready():
-            refuse(request, Refusal(503, "draining", "this server is shutting down"), name, self._metrics)
+            refuse(request, ApiError(503, "draining", "this server is shutting down"), name, self._metrics)
         else:
             request.connection.respond(200, JSON, b'{"status":"%b"}' % word)
             self._metrics.answered(name, 200, [time.monotonic() - request.arrived_at])
 
     def _refresh(self) -> None:
         self._loop.call_later(REFRESH_S, self._refresh)
-        self._catalog.link.begin_batch()
+        self._surfaces.client.begin_batch()
         with suppress(StoreUnavailable):  # The link has said so, and is looking for Redis.
-            self._catalog.refresh()
+            self._surfaces.refresh()
             if time.monotonic() > self._shared_at + _SHARE_LATENCIES_S:
                 self._shared_at = time.monotonic()
-                add_latencies(self._catalog.link, self._metrics.take_search_latencies())
+                add_latencies(self._surfaces.client, self._metrics.take_search_latencies())

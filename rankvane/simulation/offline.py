@@ -11,34 +11,43 @@ from rankvane.arrays import Flags, Ints, Keys, text_key
 from rankvane.contract.messages import SelectRequest
 from rankvane.contract.page import lay_out
 from rankvane.contract.settings import Settings
-from rankvane.engine.cache import BeliefCache
-from rankvane.engine.deciding import decide, log_records, open_decision, showing_of
-from rankvane.engine.detector import Detector
-from rankvane.engine.influence import RepeatCounter
-from rankvane.engine.keyring import Keyring, normal_query
-from rankvane.engine.lesson import Lesson
-from rankvane.engine.study import study
+from rankvane.core.cache import BeliefCache
+from rankvane.core.decide import decide, impression_of, log_records, open_decision
+from rankvane.core.hashing import Keyring, normal_query
+from rankvane.core.restarts.detector import Detector
+from rankvane.core.update import study
 from rankvane.event_detector.events import Announcement
+from rankvane.models.batches import TrainingBatch
+from rankvane.models.counters.codec import pack_table
+from rankvane.models.counters.repeats import RepeatCounter
 from rankvane.policies.glm.blocks import Blocks
 from rankvane.policies.glm.model import Glm
-from rankvane.policies.glm.training import Memory
-from rankvane.policies.rankers import model
+from rankvane.policies.glm.training import GlmMemory
+from rankvane.policies.rankers import weights as model
+from rankvane.records.log import (
+    REWARD,
+    REWARD_IMPRESSION,
+    Entry,
+    EntryId,
+    ImpressionIndex,
+    Outcomes,
+    pack_reward,
+    unpack_ids,
+)
+from rankvane.records.summary import Summary
+from rankvane.records.surface import Surface
 from rankvane.store.changes import Changes
-from rankvane.store.counters import pack_table
+from rankvane.store.config.news import StoredStory
 from rankvane.store.glm import pack_evidence, unpack_evidence
-from rankvane.store.log import Published
-from rankvane.store.news import StoredStory
-from rankvane.store.orders import Order
+from rankvane.store.log.writer import Published
 from rankvane.store.rankers import RankerState
-from rankvane.store.records import REWARD, REWARD_SHOWING, Entry, EntryId, Outcomes, Tickets, pack_reward, unpack_ids
-from rankvane.store.summary import Summary
-from rankvane.store.surface import Surface
+from rankvane.store.state.commands import Command
 
 
 class _Logged(NamedTuple):
     id: EntryId
     entry: Entry
-    tickets: Tickets
+    impression_index: ImpressionIndex
     events: list[tuple[int, int, int]]
     rewards: bytearray
 
@@ -49,7 +58,7 @@ class Shelf:
     def __init__(self, random: Random) -> None:
         self._random = random
         self.published = Published()
-        self.memory = Memory()
+        self.memory = GlmMemory()
         self.queries: dict[int, bytes] = {}
         self.evidence: dict[int, bytes] = {}
         self.rankers: dict[str, RankerState] = {}
@@ -63,13 +72,13 @@ class Shelf:
     def sample_queries(self, count: int) -> list[bytes]:
         return self._random.sample(list(self.queries.values()), min(count, len(self.queries)))
 
-    def read_glm(self) -> tuple[Glm, Memory]:
+    def read_glm(self) -> tuple[Glm, GlmMemory]:
         return self.published.glm, self.memory
 
     def read_evidence(self, documents: Keys, width: int) -> Blocks:
         return unpack_evidence([self.evidence.get(key) for key in documents.tolist()], width)
 
-    def read_ranker(self, key: str) -> tuple[model.Model, model.Memory] | None:
+    def read_ranker(self, key: str) -> tuple[model.LinearWeights, model.RankerMemory] | None:
         return self.rankers[key][:2] if key in self.rankers else None
 
     def read_versions(self, key: str) -> list[model.Version]:
@@ -113,7 +122,7 @@ class Offline:
         self._latest: dict[int, tuple[_Logged, int]] = {}
         self._entries = self._open = self._counted_ms = self._story_count = 0
         self.detector = Detector(self.surface)
-        self._orders: list[Order] = []
+        self._orders: list[Command] = []
         self._stories: list[StoredStory] = []
 
     def select(
@@ -140,12 +149,12 @@ class Offline:
         """Reward a shown candidate of the latest `select`."""
         logged, place = self._latest[request]
         document = text_key(unpack_ids(logged.entry.decisions[place].listing[2])[candidate])
-        showing = showing_of(logged.tickets, place, document)
-        if showing is None:
+        impression = impression_of(logged.impression_index, place, document)
+        if impression is None:
             raise ValueError("that candidate was not shown")
         event = place, document, self.surface.slots.index(kind)
         logged.events.append(event)
-        logged.rewards.extend(b"".join(pack_reward(logged.id, *event, showing)))
+        logged.rewards.extend(b"".join(pack_reward(logged.id, *event, impression)))
 
     def click(self, orders: Ints, clicks: Flags) -> None:
         """Both have a row for each request of the latest `select`, and a column for each place."""
@@ -171,10 +180,10 @@ class Offline:
     def _study(self, due: list[_Logged], closed: list[_Logged], now_ms: int) -> None:
         rewards = np.frombuffer(b"".join([each.rewards for each in due]), REWARD)
         entries, until_ms = [(each.id, each.entry) for each in due], now_ms - self.surface.count_delay_ms
-        lesson = Lesson(entries, rewards, {}, self._counted_ms, until_ms, 0, self._orders, self._stories)
+        batch = TrainingBatch(entries, rewards, {}, self._counted_ms, until_ms, 0, self._orders, self._stories)
         self._counted_ms, self._orders, self._stories = due[-1].id.ms if due else self._counted_ms, [], []
         outcomes = [
-            (each.entry, Outcomes(each.id, each.events, self._weights.pop(each.id, b""), _showings(each)))
+            (each.entry, Outcomes(each.id, each.events, self._weights.pop(each.id, b""), _impressions(each)))
             for each in closed
         ]
         if self.settled is not None:
@@ -183,16 +192,16 @@ class Offline:
         if not self.surface.learns_on_settling:
             outcomes = []
         changes = study(
-            lesson, outcomes, self.surface, state, self.shelf, self._repeats, self.detector, now_ms, self._open
+            batch, outcomes, self.surface, state, self.shelf, self._repeats, self.detector, now_ms, self._open
         )
         self.shelf.apply(changes)
         self._weights.update(changes.weights)
         self._open -= sum(len(each.entry.decisions) for each in closed)
 
 
-def _showings(logged: _Logged) -> list[bytes]:
+def _impressions(logged: _Logged) -> list[bytes]:
     ends = range(REWARD.itemsize, len(logged.rewards) + 1, REWARD.itemsize)
-    return [bytes(logged.rewards[end - REWARD_SHOWING.size : end]) for end in ends]
+    return [bytes(logged.rewards[end - REWARD_IMPRESSION.size : end]) for end in ends]
 
 
 def _take(queue: deque[_Logged], until_ms: int) -> list[_Logged]:

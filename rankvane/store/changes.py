@@ -8,9 +8,9 @@ from rankvane.event_detector.signals import History
 from rankvane.policies.counters.prior import Prior
 from rankvane.policies.counters.table import Table
 from rankvane.policies.glm.training import Trained
+from rankvane.records.log import EntryId
+from rankvane.records.summary import Allocation
 from rankvane.store.rankers import RankerState
-from rankvane.store.records import EntryId
-from rankvane.store.summary import Allocation
 
 
 @dataclass

@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from rankvane.policies.glm.blocks import Blocks
-from rankvane.store.packing import unpack_arrays
+from rankvane.records.packing import unpack_arrays
 
 T = TypeVar("T")
 

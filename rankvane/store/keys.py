@@ -53,8 +53,8 @@ def split_name(name: str) -> tuple[str, str, int]:
     (('shop', '', 0), ('shop', '3.1', 2))
     """
     whole, _, shard = name.partition("#")
-    surface, _, lane = whole.partition("/")
-    return surface, lane, int(shard.partition("of")[0] or 0)
+    surface, _, arm_state = whole.partition("/")
+    return surface, arm_state, int(shard.partition("of")[0] or 0)
 
 
 def shard_name(whole: str, shard: int, shards: int) -> str:
@@ -76,8 +76,8 @@ class ShardKeys:
     """A lane, `surface/experiment.arm`, has keys of its own under the tag of its surface's shard."""
 
     def __init__(self, name: str) -> None:
-        (surface, lane, _), shard = split_name(name), name.partition("#")[2]
-        self.inherited = ShardKeys(f"{surface}#{shard}") if lane else None
+        (surface, arm_state, _), shard = split_name(name), name.partition("#")[2]
+        self.inherited = ShardKeys(f"{surface}#{shard}") if arm_state else None
         shared = f"{PREFIX}{_tag(surface, shard)}}}:"
         # With an experiment's number: a hash of its results, by the surface or lane that wrote them.
         self.results = shared + "results:"
@@ -86,7 +86,7 @@ class ShardKeys:
         self.lease = shared + "lease"
         # Hash: see `store.clock`.
         self.clock = shared + "clock"
-        prefix = shared + (lane and f"{lane}:")
+        prefix = shared + (arm_state and f"{arm_state}:")
         # With an experiment's number: a hash from a person's hash to their totals.
         self.people = prefix + "people:"
         # Stream of entries, trimmed once they are settled and archived.
@@ -96,13 +96,13 @@ class ShardKeys:
         # Hash of the bytes of records that could not be decoded.
         self.damaged = prefix + "damaged"
         # With an entry's id: its tickets, until it settles.
-        self.tickets = prefix + "tickets:"
+        self.impression_index = prefix + "tickets:"
         # With an entry's id: its features and plays, until it settles. For a moment before, they have a random name.
         self.attachment = prefix + "attachment:"
         # With an entry's id: a hash of its accepted rewards and its weights, kept while conversions may come.
         self.rewards = prefix + "rewards:"
         # List of the settled entries whose rewards are still kept, oldest first.
-        self.receipts = prefix + "receipts"
+        self.conversion_index = prefix + "receipts"
         # List of the conversions that came after their click window, until the archive has them.
         self.late = prefix + "late"
         # Sorted set of the ids of imported parts, by when they came.
@@ -110,7 +110,7 @@ class ShardKeys:
         # Sorted set of accepted rewards that the counters have not taken yet.
         self.pending = prefix + "pending"
         # Hash of totals, cursors, the prior, the summary and a portfolio's allocation.
-        self.books = prefix + "books"
+        self.progress = prefix + "books"
         # Hash from a query's key to its counters.
         self.queries = prefix + "queries"
         # Sorted sets of query keys by when they were last searched: those searched once, and the rest.
@@ -129,6 +129,6 @@ class ShardKeys:
         # With a step in seconds: a list of samples of the totals.
         self.timeline = prefix + "timeline:"
         # List of the orders that the learner has yet to carry out.
-        self.orders = prefix + "orders"
+        self.commands = prefix + "orders"
         # Stream of what the first shard has yet to take: see `store.outbox`.
         self.outbox = prefix + "outbox"

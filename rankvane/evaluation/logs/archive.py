@@ -19,7 +19,7 @@ from rankvane.contract.settings import Settings
 from rankvane.draws import Draws
 from rankvane.errors import CommandError
 from rankvane.evaluation.slates import Grouping, Log, Logging, Slates, padded
-from rankvane.policies.base import Contest
+from rankvane.policies.base import Prediction
 from rankvane.policies.rankers.sparse import SparseNumbers
 from rankvane.policies.registry import SinglePolicy
 from rankvane.store.archive.files import Archive, DamagedFile, reading
@@ -151,7 +151,7 @@ def _slates(table: pa.Table, late: pa.Table) -> Slates:
     people = pc.coalesce(table["user"], table["session"])
     named = people.is_valid().to_numpy()
     policy = msgspec.json.decode(table["policy"][0].as_py(), type=SinglePolicy)
-    contest = Contest(
+    prediction = Prediction(
         policy.source,
         _rows(table["location"], 0, width),
         _rows(table["spread"], 0, width),
@@ -170,7 +170,7 @@ def _slates(table: pa.Table, late: pa.Table) -> Slates:
         positions=np.arange(shown.shape[1]) + offsets[:, None],
         rewards=_rewards(table, late, offsets, shown.shape),
         people=text_keys(people.fill_null("").to_pylist()) * named,
-        logging=Logging(policy, contest, table["redrawable"][0].as_py(), *holdout),
+        logging=Logging(policy, prediction, table["redrawable"][0].as_py(), *holdout),
         offsets=offsets,
         pinned=pinned,
         features=_features(table, width) if "feature_names" in table.column_names else None,

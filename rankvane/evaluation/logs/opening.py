@@ -10,7 +10,7 @@ from rankvane.evaluation.logs.dsjson import read_dsjson
 from rankvane.evaluation.logs.showings import read_csv
 from rankvane.evaluation.logs.ubi import read_ubi
 from rankvane.evaluation.slates import Log
-from rankvane.tables import read_lines
+from rankvane.tabular.tables import read_lines
 
 
 def open_log(

@@ -13,7 +13,7 @@ from rankvane.errors import CommandError
 from rankvane.evaluation.slates import Grouping, Log, Slates, padded
 from rankvane.policies.rankers.sparse import SparseNumbers, from_rows
 from rankvane.policies.rankers.table import Rows
-from rankvane.tables import read_lines
+from rankvane.tabular.tables import read_lines
 
 T = TypeVar("T")
 

@@ -11,10 +11,10 @@ from pyarrow import csv
 
 from rankvane.arrays import Floats, Ints, text_keys, within_runs
 from rankvane.contract.messages import MAX_CANDIDATES, MAX_POSITION
-from rankvane.engine.keyring import normal_query
+from rankvane.core.hashing import normal_query
 from rankvane.errors import CommandError
 from rankvane.evaluation.slates import Grouping, Log, Slates, padded
-from rankvane.tables import column_key, read_column, split_table
+from rankvane.tabular.tables import column_key, read_column, split_table
 
 SPELLINGS = {
     "document": ("document", "document_id", "doc_id", "doc", "item_id", "item", "action"),

@@ -28,13 +28,13 @@ class Candidates(NamedTuple):
     list_sizes: Ints
 
 
-class Showings(NamedTuple):
+class Impressions(NamedTuple):
     candidates: Ints
     positions: Ints
     weights: Floats
 
 
-class Rewards(NamedTuple):
+class CountedRewards(NamedTuple):
     keys: Keys
     positions: Ints
     slots: Ints
@@ -57,7 +57,9 @@ def add_gains(table: Table, gains: Records) -> None:
     documents["gain"] *= MAX_GAIN / highest[owners]
 
 
-def tally(table: Table, candidates: Candidates, shown: Showings, rewards: Rewards, forget_before: float) -> Table:
+def tally(
+    table: Table, candidates: Candidates, shown: Impressions, rewards: CountedRewards, stale_before: float
+) -> Table:
     # A document gets its row when it is first shown: until then there is nothing to know about it.
     rows = locate(table.documents["key"], candidates.keys)
     unknown = np.flatnonzero(rows < 0)
@@ -96,15 +98,15 @@ def tally(table: Table, candidates: Candidates, shown: Showings, rewards: Reward
 
     queries = table.queries.copy()
     np.maximum.at(queries["widest"], candidates.owners, candidates.list_sizes.astype(float))
-    kept = _worth_keeping(documents, owners, np.clip(2 * queries["widest"], *DOCUMENTS_KEPT), forget_before)
+    kept = _worth_keeping(documents, owners, np.clip(2 * queries["widest"], *DOCUMENTS_KEPT), stale_before)
     queries["documents"] = np.bincount(owners[kept], minlength=len(queries))
     return Table(queries, documents[kept], np.array(names, object)[kept].tolist())
 
 
-def _worth_keeping(documents: Records, owners: Ints, room: Floats, forget_before: float) -> Ints:
+def _worth_keeping(documents: Records, owners: Ints, room: Floats, stale_before: float) -> Ints:
     """Rows grouped by query. Those that were candidates longest ago go first, and rewarded ones last."""
     order = np.lexsort((~documents["impressions"], ~documents["seen_at"], owners))
-    order = order[documents["seen_at"][order] + 1 >= forget_before]
+    order = order[documents["seen_at"][order] + 1 >= stale_before]
     fits = within_runs(np.bincount(owners[order])) < room[owners[order]]
     spared = np.flatnonzero(~fits)
     spared = spared[documents["events"][order[spared]].any(axis=1)]

@@ -77,7 +77,7 @@ class Progress(msgspec.Struct):
 
 
 @dataclass
-class Memory:
+class GlmMemory:
     """What only the learner needs, apart from each document's own evidence."""
 
     progress: Progress = field(default_factory=Progress)
@@ -88,7 +88,7 @@ class Memory:
 
 class Trained(NamedTuple):
     glm: Glm
-    memory: Memory
+    memory: GlmMemory
     keys: Keys
     evidence: Blocks
     """Of the documents in `keys`."""
@@ -96,7 +96,7 @@ class Trained(NamedTuple):
 
 
 def train(
-    glm: Glm, memory: Memory, examples: Examples, now_ms: int, read_evidence: Callable[[Keys, int], Blocks]
+    glm: Glm, memory: GlmMemory, examples: Examples, now_ms: int, read_evidence: Callable[[Keys, int], Blocks]
 ) -> Trained:
     """`glm` and `memory` are used up. `read_evidence` takes documents and the width to pad their blocks to."""
     progress, decisions = memory.progress, len(examples.contexts)
@@ -138,7 +138,7 @@ def train(
     return Trained(updated, memory, keys, evidence, dropped)
 
 
-def _age(memory: Memory, new_features: Flags, new_context: Flags, now_ms: int) -> None:
+def _age(memory: GlmMemory, new_features: Flags, new_context: Flags, now_ms: int) -> None:
     """Fade the shared evidence by the time gone by, and clear it for columns that are new or have changed hands."""
     progress = memory.progress
     halvings = min(max(now_ms - progress.at_ms, 0) / HALF_LIFE_MS, 50) if progress.at_ms else 0
@@ -150,7 +150,12 @@ def _age(memory: Memory, new_features: Flags, new_context: Flags, now_ms: int) -
 
 
 def _fit(
-    memory: Memory, evidence: Blocks, examples: Examples, terms: tuple[Floats, Floats], owners: Ints, standing: Floats
+    memory: GlmMemory,
+    evidence: Blocks,
+    examples: Examples,
+    terms: tuple[Floats, Floats],
+    owners: Ints,
+    standing: Floats,
 ) -> list[Group]:
     """`owners` has each showing's block of `evidence`, or -1 where its document's `standing` weights hold."""
     progress, variances = memory.progress, memory.progress.variances

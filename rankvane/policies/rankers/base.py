@@ -7,10 +7,10 @@ import msgspec
 import numpy as np
 
 from rankvane.arrays import Floats, text_key
-from rankvane.policies.base import Contest, Played, Policy, Source
-from rankvane.policies.rankers.model import Memory, Model
-from rankvane.policies.rankers.play import Board, Impression, Play
+from rankvane.policies.base import Policy, Prediction, RankerScores, Source
 from rankvane.policies.rankers.table import MAX_FEATURES
+from rankvane.policies.rankers.trace import ClickedSearch, RankerInput, RankerTrace
+from rankvane.policies.rankers.weights import LinearWeights, RankerMemory
 
 Weights = Annotated[
     dict[Annotated[str, msgspec.Meta(max_length=512)], Annotated[float, msgspec.Meta(ge=-1e30, le=1e30)]],
@@ -38,35 +38,37 @@ class Ranker(Policy, frozen=True, dict=True):
             self.__dict__["key"] = f"{self.name}-{text_key(repr(start)):016x}"
         return str(self.__dict__["key"])
 
-    def start(self) -> Model:
-        return Model(np.array([float(self.weights is None)]), unseen=dict(self.weights or {}), gain=self.start_size)
+    def start(self) -> LinearWeights:
+        return LinearWeights(
+            np.array([float(self.weights is None)]), unseen=dict(self.weights or {}), gain=self.start_size
+        )
 
-    def scores(self, contest: Contest) -> Floats:
-        assert contest.played
-        return contest.played.explored
+    def scores(self, prediction: Prediction) -> Floats:
+        assert prediction.ranked
+        return prediction.ranked.explored
 
-    def best_scores(self, contest: Contest) -> Floats:
-        assert contest.played
-        return contest.played.best
+    def best_scores(self, prediction: Prediction) -> Floats:
+        assert prediction.ranked
+        return prediction.ranked.best
 
-    def play(self, board: Board) -> Played:
-        model, (names, values), scores = board.model, board.table, board.scores()
+    def rank(self, searches: RankerInput) -> RankerScores:
+        model, (names, values), scores = searches.model, searches.table, searches.scores()
         if self.weights and self.learns and not model.learned:
             # Until the learner has set the scales and the gain, each search has its own.
-            lengths = np.linalg.norm(board.scales()[:, 1:] * [self.weights.get(name, 0) for name in names], axis=1)
+            lengths = np.linalg.norm(searches.scales()[:, 1:] * [self.weights.get(name, 0) for name in names], axis=1)
             scores /= np.where(lengths > 0, lengths, 1)[:, None]
         # Without features there is nothing to learn, and exploring would only cost.
         firsts, explores = values[:, :1], bool(names) and not model.frozen
-        record = Play(
+        record = RankerTrace(
             self.key, [], model.learned, names, (values - firsts).astype(np.float32), firsts, explores, scores[:, None]
         )
-        explored = self.explore(board, scores, record) if explores else scores
-        return Played(scores, explored, record)
+        explored = self.explore(searches, scores, record) if explores else scores
+        return RankerScores(scores, explored, record)
 
-    def explore(self, board: Board, scores: Floats, record: Play) -> Floats:
+    def explore(self, searches: RankerInput, scores: Floats, record: RankerTrace) -> Floats:
         """It may add to `record`."""
         return scores
 
-    def learn(self, model: Model, memory: Memory, impressions: Sequence[Impression]) -> None:
+    def learn(self, model: LinearWeights, memory: RankerMemory, impressions: Sequence[ClickedSearch]) -> None:
         """Both are changed in place."""
         raise NotImplementedError

@@ -9,8 +9,8 @@ from rankvane.interleaving.mixing import Method
 from rankvane.interleaving.outcomes import preferences
 from rankvane.interleaving.probabilistic import place_chances
 from rankvane.policies.rankers.duelling import Duelling
-from rankvane.policies.rankers.model import Memory, Model, Past, moved
-from rankvane.policies.rankers.play import Board, Impression
+from rankvane.policies.rankers.trace import ClickedSearch, RankerInput
+from rankvane.policies.rankers.weights import LinearWeights, Past, RankerMemory, moved
 
 _HISTORY = 10
 _MOST_SURVIVORS = 32
@@ -29,14 +29,14 @@ class Cps(Duelling, tag="cps", frozen=True):
     def method(self) -> Method:
         return "probabilistic"
 
-    def directions(self, board: Board) -> Floats:
-        survivors = board.model.directions
+    def directions(self, searches: RankerInput) -> Floats:
+        survivors = searches.model.directions
         if survivors is None:
-            return super().directions(board)
-        picked = survivors[board.seeds % np.uint64(len(survivors))]
-        return moved(picked, board.model.columns_of(board.table.names))[:, None]
+            return super().directions(searches)
+        picked = survivors[searches.seeds % np.uint64(len(survivors))]
+        return moved(picked, searches.model.columns_of(searches.table.names))[:, None]
 
-    def learn(self, model: Model, memory: Memory, impressions: Sequence[Impression]) -> None:
+    def learn(self, model: LinearWeights, memory: RankerMemory, impressions: Sequence[ClickedSearch]) -> None:
         super().learn(model, memory, impressions)
         for each in impressions[-_HISTORY:]:
             if len(each.scores) == 2 and len(each.features) <= _MOST_DOCUMENTS:
@@ -46,7 +46,7 @@ class Cps(Duelling, tag="cps", frozen=True):
         if memory.past:
             model.directions = self._knock_out(model, memory.past, min(len(impressions), _MOST_SURVIVORS))
 
-    def _knock_out(self, model: Model, history: list[Past], count: int) -> Floats:
+    def _knock_out(self, model: LinearWeights, history: list[Past], count: int) -> Floats:
         drawn = np.random.default_rng(model.learned).standard_normal((count, self.candidates, len(model.weights)))
         drawn[..., 0] *= self.weights is None
         drawn /= np.maximum(np.linalg.norm(drawn, axis=2, keepdims=True), 1e-30)

@@ -14,8 +14,8 @@ from rankvane.interleaving.mixing import Method, interleave
 from rankvane.interleaving.outcomes import preferences
 from rankvane.interleaving.team_draft import NOBODY
 from rankvane.policies.rankers.base import Ranker
-from rankvane.policies.rankers.model import Memory, Model
-from rankvane.policies.rankers.play import Board, Impression, Play
+from rankvane.policies.rankers.trace import ClickedSearch, RankerInput, RankerTrace
+from rankvane.policies.rankers.weights import LinearWeights, RankerMemory
 
 Step = Annotated[float, Meta(gt=0, le=100)]
 
@@ -32,25 +32,25 @@ class Duelling(Ranker, frozen=True):
     def challengers(self) -> int:
         return 1
 
-    def directions(self, board: Board) -> Floats:
+    def directions(self, searches: RankerInput) -> Floats:
         """Unit vectors, by search, challenger and the table's column."""
-        usable = board.scales()[:, None] > 0
+        usable = searches.scales()[:, None] > 0
         usable[..., 0] = self.weights is None
-        drawn = Draws(board.draws.seeds, _draw_keys(self.challengers * usable.shape[2])).normal()
+        drawn = Draws(searches.draws.seeds, _draw_keys(self.challengers * usable.shape[2])).normal()
         drawn = drawn.reshape(len(usable), self.challengers, -1) * usable
         directions: Floats = drawn / np.maximum(np.linalg.norm(drawn, axis=2, keepdims=True), 1e-30)
         return directions
 
-    def explore(self, board: Board, scores: Floats, record: Play) -> Floats:
-        record.directions = self.directions(board)
+    def explore(self, searches: RankerInput, scores: Floats, record: RankerTrace) -> Floats:
+        record.directions = self.directions(searches)
         teams = np.concatenate(
-            [scores[:, None], scores[:, None] + self.delta * board.shifts(record.directions)], axis=1
+            [scores[:, None], scores[:, None] + self.delta * searches.shifts(record.directions)], axis=1
         )
-        orders = np.where(board.free, -teams.swapaxes(0, 1), np.inf).argsort(kind="stable")
-        lengths = np.tile(board.free.sum(axis=1), (len(orders), 1))
-        shown, owners = interleave(self.method, orders, lengths, board.places, board.seeds)
+        orders = np.where(searches.free, -teams.swapaxes(0, 1), np.inf).argsort(kind="stable")
+        lengths = np.tile(searches.free.sum(axis=1), (len(orders), 1))
+        shown, owners = interleave(self.method, orders, lengths, searches.places, searches.seeds)
 
-        counts = np.array(board.places)
+        counts = np.array(searches.places)
         at = np.arange(len(counts)).repeat(counts), np.fromiter(chain.from_iterable(shown), int)
         record.scores, record.owners = teams[:, :2], np.full(scores.shape, NOBODY, np.float32)
         record.owners[at] = list(chain.from_iterable(owners))
@@ -59,7 +59,7 @@ class Duelling(Ranker, frozen=True):
         explored[at] = scores.shape[1] - within_runs(counts)
         return explored
 
-    def learn(self, model: Model, memory: Memory, impressions: Sequence[Impression]) -> None:
+    def learn(self, model: LinearWeights, memory: RankerMemory, impressions: Sequence[ClickedSearch]) -> None:
         for each in impressions:
             if each.owners is not None and each.directions is not None:
                 step = self.step(each.owners[each.shown[each.clicked]], each.directions)

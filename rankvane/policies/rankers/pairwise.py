@@ -7,7 +7,7 @@ import numpy as np
 from rankvane.arrays import Floats
 from rankvane.draws import Draws
 from rankvane.policies.rankers.base import Ranker
-from rankvane.policies.rankers.play import Board, Impression, Play
+from rankvane.policies.rankers.trace import ClickedSearch, RankerInput, RankerTrace
 
 _DEEPEST_PLACE = 50
 # In scales. It keeps an outlier from moving a weight by itself.
@@ -18,8 +18,8 @@ class Pairwise(Ranker, frozen=True):
     # From the incoming rank alone, a result then weighs rank ** -3.
     start_size: ClassVar[float] = 9
 
-    def explore(self, board: Board, scores: Floats, record: Play) -> Floats:
-        return plackett_luce(scores, board.draws)
+    def explore(self, searches: RankerInput, scores: Floats, record: RankerTrace) -> Floats:
+        return plackett_luce(scores, searches.draws)
 
 
 def plackett_luce(scores: Floats, draws: Draws) -> Floats:
@@ -28,7 +28,7 @@ def plackett_luce(scores: Floats, draws: Draws) -> Floats:
     return noisy
 
 
-def ordered_pairs(impression: Impression, below: int) -> tuple[Floats, Floats]:
+def ordered_pairs(impression: ClickedSearch, below: int) -> tuple[Floats, Floats]:
     """A clicked result beats each unclicked one, down to `below` places under the last click.
 
     Returns the winners' features less the losers', and each pair's weight against position bias: the chance of the

@@ -4,9 +4,9 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
-from rankvane.policies.rankers.model import Memory, Model
 from rankvane.policies.rankers.pairwise import Pairwise, ordered_pairs
-from rankvane.policies.rankers.play import Impression
+from rankvane.policies.rankers.trace import ClickedSearch
+from rankvane.policies.rankers.weights import LinearWeights, RankerMemory
 
 
 class Pdgd(Pairwise, tag="pdgd", frozen=True):
@@ -14,7 +14,7 @@ class Pdgd(Pairwise, tag="pdgd", frozen=True):
 
     learning_rate: Annotated[float, Meta(gt=0, le=100)] = 0.1
 
-    def learn(self, model: Model, memory: Memory, impressions: Sequence[Impression]) -> None:
+    def learn(self, model: LinearWeights, memory: RankerMemory, impressions: Sequence[ClickedSearch]) -> None:
         for each in impressions:
             differences, weights = ordered_pairs(each, below=1)
             # The slope is that at the present weights, so late feedback cannot push on past what it asks for.

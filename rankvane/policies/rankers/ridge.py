@@ -3,9 +3,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from rankvane.arrays import Floats
-from rankvane.policies.rankers.model import Memory, Model
 from rankvane.policies.rankers.pairwise import Pairwise, ordered_pairs
-from rankvane.policies.rankers.play import Impression
+from rankvane.policies.rankers.trace import ClickedSearch
+from rankvane.policies.rankers.weights import LinearWeights, RankerMemory
 
 _BELOW = 10
 _MEMORY_PAIRS = 100_000
@@ -23,7 +23,7 @@ class Ridge(Pairwise, tag="ridge", frozen=True):
     It keeps only sums, so it does not matter how late or in what order feedback comes.
     """
 
-    def learn(self, model: Model, memory: Memory, impressions: Sequence[Impression]) -> None:
+    def learn(self, model: LinearWeights, memory: RankerMemory, impressions: Sequence[ClickedSearch]) -> None:
         width = len(model.weights)
         if memory.products is None or memory.sums is None or memory.anchor is None or memory.pages is None:
             memory.products, memory.sums, memory.pairs = np.zeros((width, width)), np.zeros(width), 0
@@ -44,7 +44,7 @@ class Ridge(Pairwise, tag="ridge", frozen=True):
             _solve(model, memory.products, memory.sums, memory.pairs, memory.anchor, pages)
 
 
-def _solve(model: Model, products: Floats, sums: Floats, pairs: float, anchor: Floats, pages: float) -> None:
+def _solve(model: LinearWeights, products: Floats, sums: Floats, pairs: float, anchor: Floats, pages: float) -> None:
     """The penalty is on all directions but the anchor's, so a good start is left only for what is better."""
     size = float(np.linalg.norm(anchor))
     along = anchor / (size or 1)

@@ -6,8 +6,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from rankvane.arrays import Floats
-from rankvane.policies.rankers.model import LEAST_RANGE, Memory, Model, moved
 from rankvane.policies.rankers.table import MAX_FEATURES
+from rankvane.policies.rankers.weights import LEAST_RANGE, LinearWeights, RankerMemory, moved
 
 _SCALE_MEMORY = 1000
 # While a scale is still rough, the raw weight stays as it is. Later the scaled one does, so a change of units heals.
@@ -17,7 +17,7 @@ _STRAYS, _FAR = 20, 3
 _IDLE_SEARCHES = 20_000
 
 
-def observe(model: Model, memory: Memory, names: list[str], values: Floats) -> Model:
+def observe(model: LinearWeights, memory: RankerMemory, names: list[str], values: Floats) -> LinearWeights:
     """`values` has one row for each candidate of one search."""
     ranges = np.ptp(values, axis=0).astype(float)
     varied = ranges > LEAST_RANGE
@@ -39,7 +39,7 @@ def observe(model: Model, memory: Memory, names: list[str], values: Floats) -> M
     return model
 
 
-def size_start(model: Model, memory: Memory, weights: Mapping[str, float] | None, size: float) -> None:
+def size_start(model: LinearWeights, memory: RankerMemory, weights: Mapping[str, float] | None, size: float) -> None:
     """Set the gain that brings the starting weights to `size`, for as long as any of their scales is rough."""
     if model.learned and not weights:
         return
@@ -52,7 +52,7 @@ def size_start(model: Model, memory: Memory, weights: Mapping[str, float] | None
         model.gain, memory.anchor = gain, None if memory.anchor is None else start
 
 
-def _admit(model: Model, memory: Memory, ranges: dict[str, float]) -> Model:
+def _admit(model: LinearWeights, memory: RankerMemory, ranges: dict[str, float]) -> LinearWeights:
     kept = np.arange(len(model.weights))
     if len(model.names) + len(ranges) > MAX_FEATURES:
         kept = kept[(kept == 0) | (model.learned - memory.used < _IDLE_SEARCHES)]

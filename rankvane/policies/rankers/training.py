@@ -8,9 +8,9 @@ from xxhash import xxh3_64_intdigest
 
 from rankvane.arrays import Flags, Ints
 from rankvane.policies.rankers.base import Ranker
-from rankvane.policies.rankers.model import Memory, Model, moved, rank_feature
-from rankvane.policies.rankers.play import Impression, Play
 from rankvane.policies.rankers.scaling import observe, size_start
+from rankvane.policies.rankers.trace import ClickedSearch, RankerTrace
+from rankvane.policies.rankers.weights import LinearWeights, RankerMemory, moved, rank_feature
 
 # Steps that were all judged from one place point the same way. This many may be taken in full.
 _STEPS_IN_FLIGHT = 1000
@@ -21,7 +21,7 @@ _STEP_CELLS = 4_000_000
 class Feedback(NamedTuple):
     """One search that had a click."""
 
-    play: Play
+    trace: RankerTrace
     row: int
     size: int
     shown: Ints
@@ -30,10 +30,10 @@ class Feedback(NamedTuple):
     weight: float = 1
 
 
-def train(ranker: Ranker, model: Model, memory: Memory, feedback: Sequence[Feedback]) -> Model:
+def train(ranker: Ranker, model: LinearWeights, memory: RankerMemory, feedback: Sequence[Feedback]) -> LinearWeights:
     """`memory` is changed in place, and `model` is not to be used again."""
     for each in feedback:
-        model = observe(model, memory, each.play.names, each.play.values[each.row, : each.size])
+        model = observe(model, memory, each.trace.names, each.trace.values[each.row, : each.size])
     if not model.names:
         return model
     size_start(model, memory, ranker.weights, ranker.start_size)
@@ -53,25 +53,25 @@ def _steps(feedback: Sequence[Feedback], width: int) -> Iterator[Sequence[Feedba
             start, cells = stop, 0
 
 
-def _impression(ranker: Ranker, model: Model, feedback: Feedback, learned: int) -> Impression:
-    play, row, size, shown, clicked, pinned, weight = feedback
-    values = play.values[row, :size]
+def _impression(ranker: Ranker, model: LinearWeights, feedback: Feedback, learned: int) -> ClickedSearch:
+    trace, row, size, shown, clicked, pinned, weight = feedback
+    values = trace.values[row, :size]
     # The table's column for each of the model's. Features that the model does not know land in the spare one.
     sources = np.full(len(model.weights) + 1, -1)
-    sources[model.columns_of(play.names)] = np.arange(len(play.names) + 1)
+    sources[model.columns_of(trace.names)] = np.arange(len(trace.names) + 1)
     whole = np.column_stack([rank_feature(size) * (ranker.weights is None), values])
     free: slice | Ints = slice(size)
     if pinned:
         free, ours = np.setdiff1d(np.arange(size), list(pinned)), ~np.isin(shown, list(pinned))
         shown, clicked = free.searchsorted(shown[ours]), clicked[ours]
-    return Impression(
+    return ClickedSearch(
         moved(whole[free], sources[:-1]) / model.scales,
         shown,
         clicked,
-        play.scores[row][:, free],
-        None if play.owners is None else play.owners[row, free],
-        None if play.directions is None else moved(play.directions[row], sources[:-1]),
+        trace.scores[row][:, free],
+        None if trace.owners is None else trace.owners[row, free],
+        None if trace.directions is None else moved(trace.directions[row], sources[:-1]),
         weight,
-        weight * min(_STEPS_IN_FLIGHT / max(learned - play.learned, 1), 1),
+        weight * min(_STEPS_IN_FLIGHT / max(learned - trace.learned, 1), 1),
         xxh3_64_intdigest(values.tobytes()),
     )

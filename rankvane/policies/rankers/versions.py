@@ -6,7 +6,7 @@ from typing import Literal
 import msgspec
 import numpy as np
 
-from rankvane.policies.rankers.model import Memory, Model, Version
+from rankvane.policies.rankers.weights import LinearWeights, RankerMemory, Version
 
 MAX_VERSIONS = 100
 _GROWTH = 1.25
@@ -15,19 +15,19 @@ _EVERY_MS = 3_600_000
 _SETTLED_SCALE = 1000.0
 
 
-class WeightsOrder(msgspec.Struct, tag=True):
+class WeightsCommand(msgspec.Struct, tag="WeightsOrder"):
     key: str
     time_ms: int
     action: Literal["freeze", "unfreeze", "rollback"]
     version: int = 0
 
 
-def version_is_due(model: Model, memory: Memory, now_ms: int) -> bool:
+def version_is_due(model: LinearWeights, memory: RankerMemory, now_ms: int) -> bool:
     learned, time_ms = memory.versioned
     return model.learned >= _GROWTH * learned + _LEAST_SEARCHES or now_ms - time_ms > _EVERY_MS
 
 
-def add_version(versions: list[Version], model: Model, memory: Memory, now_ms: int, cause: str) -> None:
+def add_version(versions: list[Version], model: LinearWeights, memory: RankerMemory, now_ms: int, cause: str) -> None:
     """When there are too many, the one goes that leaves the smallest gap for its age."""
     model.version, memory.versioned = model.version + 1, (model.learned, now_ms)
     versions.append(Version(model.version, now_ms, cause, msgspec.structs.replace(deepcopy(model), directions=None)))
@@ -36,24 +36,24 @@ def add_version(versions: list[Version], model: Model, memory: Memory, now_ms: i
         del versions[1 + ((numbers[2:] - numbers[:-2]) / (model.version - numbers[1:-1])).argmin()]
 
 
-def model_of(number: int, start: Model, versions: list[Version]) -> Model | None:
+def model_of(number: int, start: LinearWeights, versions: list[Version]) -> LinearWeights | None:
     return next((each.model for each in versions if each.number == number), None) if number else start
 
 
-def obey(
-    order: WeightsOrder, start: Model, model: Model, memory: Memory, versions: list[Version]
-) -> tuple[Model, Memory]:
+def apply_command(
+    command: WeightsCommand, start: LinearWeights, model: LinearWeights, memory: RankerMemory, versions: list[Version]
+) -> tuple[LinearWeights, RankerMemory]:
     """What is given up gets a version first, so a rollback can be undone."""
-    wanted = model_of(order.version, start, versions)
-    if order.action != "unfreeze" and model.learned != memory.versioned[0]:
+    wanted = model_of(command.version, start, versions)
+    if command.action != "unfreeze" and model.learned != memory.versioned[0]:
         add_version(
-            versions, model, memory, order.time_ms, "freeze" if order.action == "freeze" else "before a rollback"
+            versions, model, memory, command.time_ms, "freeze" if command.action == "freeze" else "before a rollback"
         )
-    if order.action != "rollback":
-        model.frozen = order.action == "freeze"
+    if command.action != "rollback":
+        model.frozen = command.action == "freeze"
     elif wanted:
-        now = {"version": model.version, "frozen": model.frozen, "since_ms": order.time_ms}
+        now = {"version": model.version, "frozen": model.frozen, "since_ms": command.time_ms}
         model, width = msgspec.structs.replace(deepcopy(wanted), **now), len(wanted.weights)
-        memory = Memory(np.full(width, _SETTLED_SCALE), np.full(width, float(model.learned)), np.zeros(width))
-        add_version(versions, model, memory, order.time_ms, f"rollback to {order.version}")
+        memory = RankerMemory(np.full(width, _SETTLED_SCALE), np.full(width, float(model.learned)), np.zeros(width))
+        add_version(versions, model, memory, command.time_ms, f"rollback to {command.version}")
     return model, memory

@@ -12,10 +12,10 @@ from rankvane.arrays import Flags, Floats
 from rankvane.policies.rankers.pairwise import Pairwise
 from rankvane.policies.rankers.sparse import SparseNumbers, from_rows, from_table
 from rankvane.policies.rankers.table import Numbers, Rows, bounded, uniform_numbers
+from rankvane.records.features import unpack_pages
+from rankvane.records.log import INTERLEAVED, Entry
 from rankvane.store.archive.schema import SPARSE_FEATURE
-from rankvane.store.features import unpack_pages
-from rankvane.store.rankers import unpack_plays
-from rankvane.store.records import INTERLEAVED, Entry
+from rankvane.store.rankers import unpack_traces
 
 # A table that is larger than both of these becomes a list.
 _SMALL_CELLS, _CELLS_A_NUMBER = 1024, 4
@@ -32,17 +32,17 @@ class Archived(NamedTuple):
 
 def archived_features(entry: Entry) -> tuple[list[Archived], bool]:
     """Returns each decision's features, and whether what else it might have shown can be drawn again."""
-    found, plays = [Archived()] * len(entry.decisions), unpack_plays(entry.plays)
-    for play in plays:
-        for values, firsts, row in zip(play.values, play.firsts, play.rows, strict=True):
+    found, traces = [Archived()] * len(entry.decisions), unpack_traces(entry.traces)
+    for trace in traces:
+        for values, firsts, row in zip(trace.values, trace.firsts, trace.rows, strict=True):
             own = values[: entry.decisions[row].size] + firsts.astype(np.float32)
-            found[row] = _of_table(Numbers(play.names, own), own != 0)
+            found[row] = _of_table(Numbers(trace.names, own), own != 0)
     for place, (numbers, rows) in enumerate(unpack_pages(entry.features)):
         table = numbers or uniform_numbers(rows)
         archived = _of_table(table, ~np.isnan(table.values)) if table else _of_rows(rows)
         found[place] = archived._replace(texts=_texts(rows))
     mixed = bool(entry.trial and entry.trial.arm == INTERLEAVED)
-    return found, not mixed and (not plays or (isinstance(entry.policy, Pairwise) and plays[0].explored))
+    return found, not mixed and (not traces or (isinstance(entry.policy, Pairwise) and traces[0].explored))
 
 
 def sparse_column(lists: Sequence[pa.StructArray | None]) -> pa.Array:

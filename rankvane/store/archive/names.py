@@ -2,8 +2,8 @@
 
 import re
 
+from rankvane.records.log import EntryId
 from rankvane.store.keys import split_name
-from rankvane.store.records import EntryId
 
 _RANGE = re.compile(r"(\d+-\d+)_(\d+-\d+)(.*)\.parquet")
 _WRITER = re.compile(r"/surface=([^/]+)/[^/]+/[^/]*?(?:_(\d+\.\d+))?(?:_s\d+)?\.parquet$")
@@ -14,8 +14,8 @@ def suffix_of(surface: str) -> str:
     >>> [suffix_of(each) for each in ("shop", "shop#2of3", "shop/1.0#2of3")]
     ['', '_s2', '_1.0_s2']
     """
-    _, lane, shard = split_name(surface)
-    return (lane and f"_{lane}") + (f"_s{shard}" if shard else "")
+    _, arm_state, shard = split_name(surface)
+    return (arm_state and f"_{arm_state}") + (f"_s{shard}" if shard else "")
 
 
 def writer_of(path: str) -> str:

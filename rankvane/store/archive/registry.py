@@ -5,12 +5,12 @@ import socket
 import msgspec
 from xxhash import xxh3_64_hexdigest
 
+from rankvane.records.log import EntryId
 from rankvane.store import keys
 from rankvane.store.archive.files import Archive
-from rankvane.store.books import START
-from rankvane.store.erasures import is_erasure
-from rankvane.store.link import Link, even_when_full, milliseconds
-from rankvane.store.records import EntryId
+from rankvane.store.config.erasures import is_erasure
+from rankvane.store.redis.client import RedisClient, even_when_full, milliseconds
+from rankvane.store.state.progress import START
 
 # Parquet tools pass over such names.
 _MARKER = "_erasures.json"
@@ -37,7 +37,7 @@ class Usage(msgspec.Struct):
     days_until_full: float | None
 
 
-def register(link: Link, archive: Archive) -> ArchiveRecord | None:
+def register(client: RedisClient, archive: Archive) -> ArchiveRecord | None:
     """Make an archive known, unless it is empty."""
     if not (record := read_marker(archive)):
         if not (paths := archive.paths("decisions")):
@@ -46,11 +46,11 @@ def register(link: Link, archive: Archive) -> ArchiveRecord | None:
         record = ArchiveRecord(xxh3_64_hexdigest(paths[0].encode())[:10], "", "")
         archive.write_bytes(_MARKER, msgspec.json.encode(record))
     record.host, record.location = socket.gethostname(), archive.root
-    if not is_erasure(link, record.erased_to):
+    if not is_erasure(client, record.erased_to):
         record.erased_to = START  # It is from a Redis that has been lost.
-    known = read_archives(link).get(record.id)
+    known = read_archives(client).get(record.id)
     if not known or (known.erased_to, known.location) != (record.erased_to, record.location):
-        put_archive(link, record)
+        put_archive(client, record)
     return record
 
 
@@ -61,30 +61,30 @@ def read_marker(archive: Archive) -> ArchiveRecord | None:
         return None
 
 
-def mark_erased(link: Link, archive: Archive, record: ArchiveRecord) -> None:
+def mark_erased(client: RedisClient, archive: Archive, record: ArchiveRecord) -> None:
     archive.write_bytes(_MARKER, msgspec.json.encode(record))
-    put_archive(link, record)
+    put_archive(client, record)
 
 
-def put_archive(link: Link, record: ArchiveRecord) -> None:
-    link.one(*even_when_full("HSET", keys.ARCHIVES, record.id, msgspec.json.encode(record)))
+def put_archive(client: RedisClient, record: ArchiveRecord) -> None:
+    client.one(*even_when_full("HSET", keys.ARCHIVES, record.id, msgspec.json.encode(record)))
 
 
-def read_archives(link: Link) -> dict[str, ArchiveRecord]:
-    records = (msgspec.json.decode(each, type=ArchiveRecord) for each in link.one("HVALS", keys.ARCHIVES))
+def read_archives(client: RedisClient) -> dict[str, ArchiveRecord]:
+    records = (msgspec.json.decode(each, type=ArchiveRecord) for each in client.one("HVALS", keys.ARCHIVES))
     return {record.id: record for record in records}
 
 
-def drop_archive(link: Link, name: str) -> bool:
-    return bool(link.call(("HDEL", keys.ARCHIVES, name), ("HDEL", keys.ARCHIVE_USAGE, name))[0])
+def drop_archive(client: RedisClient, name: str) -> bool:
+    return bool(client.call(("HDEL", keys.ARCHIVES, name), ("HDEL", keys.ARCHIVE_USAGE, name))[0])
 
 
-def put_usage(link: Link, name: str, usage: Usage) -> None:
-    link.one(*even_when_full("HSET", keys.ARCHIVE_USAGE, name, msgspec.json.encode(usage)))
+def put_usage(client: RedisClient, name: str, usage: Usage) -> None:
+    client.one(*even_when_full("HSET", keys.ARCHIVE_USAGE, name, msgspec.json.encode(usage)))
 
 
-def read_usages(link: Link) -> list[Usage]:
+def read_usages(client: RedisClient) -> list[Usage]:
     """Of the archives that a learner is writing."""
-    time, stored = link.call(("TIME",), ("HVALS", keys.ARCHIVE_USAGE))
+    time, stored = client.call(("TIME",), ("HVALS", keys.ARCHIVE_USAGE))
     usages = (msgspec.json.decode(each, type=Usage) for each in stored)
     return [each for each in usages if each.time_ms > milliseconds(time) - _USAGE_FRESH_MS]

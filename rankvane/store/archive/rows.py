@@ -11,10 +11,7 @@ import pyarrow as pa
 from msgspec.structs import astuple
 
 from rankvane.arrays import Ints
-from rankvane.store.archive.features import archived_features, sparse_column
-from rankvane.store.archive.schema import CONVERSIONS, DECISIONS, REWARD
-from rankvane.store.clock import Clock
-from rankvane.store.records import (
+from rankvane.records.log import (
     INTERLEAVED,
     Decision,
     Entry,
@@ -22,7 +19,10 @@ from rankvane.store.records import (
     unpack_ids,
     unpack_late,
 )
-from rankvane.store.surface import Surface
+from rankvane.records.surface import Surface
+from rankvane.store.archive.features import archived_features, sparse_column
+from rankvane.store.archive.schema import CONVERSIONS, DECISIONS, REWARD
+from rankvane.store.log.clock import Clock
 
 # The ids of an entry's first so many decisions.
 Signer = Callable[[str, int], list[str]]
@@ -80,7 +80,9 @@ def decision_rows(settled: Sequence[tuple[Entry, Outcomes]], surface: Surface, s
         "redrawable": by_entry(redrawable, "redrawable"),
         "location": _lists(joined("location", np.float32), sizes),
         "spread": _lists(joined("spread", np.float32), sizes),
-        "worth": _lists(joined("worth", np.float32), sizes * np.repeat([bool(e.worth) for e in entries], counts)),
+        "worth": _lists(
+            joined("multiplier", np.float32), sizes * np.repeat([bool(e.multiplier) for e in entries], counts)
+        ),
         "experience": joined("experience", np.float32),
     }
     # Most optional columns are empty throughout, which is quicker to say than to convert.

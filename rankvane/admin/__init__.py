@@ -1,0 +1,1 @@
+"""What the operator API does. Nothing here knows HTTP."""

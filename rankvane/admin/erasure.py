@@ -1,0 +1,67 @@
+"""Take in requests to erase a person, and past searches to count."""
+
+import re
+
+from rankvane.admin.surfaces import find_surface
+from rankvane.contract.history import ForgetReport, ForgetRequest, ImportAnswer, Imported, ImportRequest
+from rankvane.core.hashing import Keyring, normal_query
+from rankvane.errors import ApiError, invalid
+from rankvane.learner.jobs.erasure import latest_time_ms
+from rankvane.records.log import EntryId
+from rankvane.store.archive.registry import drop_archive, read_archives
+from rankvane.store.config.deployment import load_deployment
+from rankvane.store.config.erasures import (
+    Erasure,
+    add_erasure,
+    fingerprint,
+    is_erasure,
+    read_purged,
+    read_secrets,
+)
+from rankvane.store.redis.client import RedisClient
+from rankvane.store.state.commands import leave_import
+from rankvane.store.state.progress import read_progress
+
+
+def forget_person(client: RedisClient, request: ForgetRequest) -> ForgetReport:
+    secrets = list(read_secrets(client))
+    keyrings, field = [Keyring(each, "") for each in secrets], "session" if request.user in (None, "") else "user"
+    hashes = [each.user_hash(request.user) or each.session_hash(request.session) for each in keyrings]
+    erasure = Erasure(field, latest_time_ms(client), hashes, list(map(fingerprint, secrets)))
+    return ForgetReport(str(add_erasure(client, erasure)), "pending")
+
+
+def report_forgetting(client: RedisClient, name: str) -> ForgetReport:
+    if not (re.fullmatch(r"[0-9]{1,18}-[0-9]{1,18}", name) and is_erasure(client, wanted := EntryId.parse(name))):
+        raise ApiError(404, "unknown_erasure", "`id`: POST /api/forget has not answered with this one")
+    purged, behind = read_purged(client), [each for each in read_archives(client).values() if each.erased_to < wanted]
+    if behind:
+        failed = next((each.error for each in behind if each.begun_to >= wanted and each.error), None)
+        waiting = {each.id: f"{each.location} on {each.host}" for each in behind if each.begun_to < wanted}
+        return ForgetReport(name, "pending", waiting, failed if purged.until >= wanted else None)
+    if purged.until >= wanted:
+        return ForgetReport(name, "done", note=purged.note)
+    partitions = [each for surface in load_deployment(client).surfaces.values() for each in surface.partitions]
+    return ForgetReport(
+        name,
+        "archived" if min(read_progress(client, each.name).erased_to for each in partitions) >= wanted else "pending",
+    )
+
+
+def abandon_archive(client: RedisClient, name: str) -> None:
+    """Stop waiting for an archive that no longer exists. If it does turn up again, it catches up."""
+    if not drop_archive(client, name):
+        raise ApiError(404, "unknown_archive", f"there is no archive {name!r}")
+
+
+def import_searches(client: RedisClient, request: ImportRequest) -> ImportAnswer:
+    deployment = load_deployment(client)
+    surface = find_surface(deployment, request.surface, arm_states=False)
+    if unknown := {kind for each in request.searches for kind in each.rewards} - surface.settings.rewards.keys():
+        raise invalid(f"`rewards`: {min(unknown)!r} is not in the surface's `rewards`")
+    key_of = Keyring(deployment.secret, surface.name).query_key
+    command = Imported([(key_of(normal_query(each.query)), each) for each in request.searches])
+    # Without prefixes, the part is known whole or not at all.
+    ids = [*request.prefix_ids, request.id] if request.prefix_ids else [request.id] * len(request.searches)
+    repeats = min(leave_import(client, shard, ids, command) for shard in surface.shards)
+    return ImportAnswer("accepted" if repeats < len(ids) else "repeat", repeats)

@@ -1,0 +1,78 @@
+"""What operators ask and tell the event detector."""
+
+from msgspec.structs import replace
+
+from rankvane.admin.surfaces import find_surface
+from rankvane.contract.events import EventList, EventReport, EventRequest, LabelRequest, OrderAnswer, ReviewList
+from rankvane.contract.times import moment
+from rankvane.core.hashing import Keyring, normal_query
+from rankvane.errors import ApiError
+from rankvane.event_detector.classifier import Classifier
+from rankvane.event_detector.episodes import FEATURES
+from rankvane.event_detector.events import Announcement, Labelling
+from rankvane.records.surface import Surface
+from rankvane.store.config.deployment import load_deployment
+from rankvane.store.log.clock import advance_clock, read_clock
+from rankvane.store.redis.client import RedisClient, now_ms
+from rankvane.store.state.commands import leave_command
+from rankvane.store.state.events import read_events
+
+REVIEW_LENGTH = 50
+
+
+def list_events(client: RedisClient, surface: Surface) -> EventList:
+    reports = report_events(client, surface)
+    return EventList(*([each for each in reports if (each.state == "dismissed") == which] for which in (False, True)))
+
+
+def review_list(client: RedisClient, surface: Surface) -> ReviewList:
+    unlabelled = [each for each in report_events(client, surface) if each.distance is not None and not each.label]
+    return ReviewList(sorted(unlabelled, key=lambda each: abs(each.distance or 0))[:REVIEW_LENGTH])
+
+
+def announce_event(client: RedisClient, request: EventRequest) -> OrderAnswer:
+    deployment = load_deployment(client)
+    surface = find_surface(deployment, request.surface)
+    if surface.settings.events.mode == "off":
+        return OrderAnswer("ignored", "this surface's `events.mode` is `off`")
+    query = normal_query(request.query)
+    key = Keyring(deployment.secret, surface.name).query_key(query)
+    for each in surface.shards[surface.shard_of(key)].with_arms:
+        leave_command(client, each.name, Announcement(key, query, advance_clock(client, each.keys)))
+    return OrderAnswer("accepted")
+
+
+def label_event(client: RedisClient, number: int, request: LabelRequest) -> OrderAnswer:
+    surface = find_surface(load_deployment(client), request.surface)
+    shard = surface.shards[(number - 1) % surface.shard_count]
+    if all(event.id != number for event in read_events(client, [shard])):
+        raise ApiError(404, "unknown_event", f"`id`: surface {surface.name!r} has no event {number}")
+    leave_command(client, shard.name, Labelling(number, request.label))
+    return OrderAnswer("accepted")
+
+
+def report_events(client: RedisClient, surface: Surface) -> list[EventReport]:
+    events = []
+    for shard in surface.shards:
+        wall = read_clock(client, shard.keys).to_wall
+        events += [
+            replace(e, time_ms=wall(e.time_ms), judged_ms=wall(e.judged_ms)) for e in read_events(client, [shard])
+        ]
+    events.sort(key=lambda each: (each.time_ms, each.id), reverse=True)
+    classifier = Classifier(events, now_ms(client), surface.bucket_ms)
+    distances = classifier.distances([event.features for event in events]).round(3).tolist()
+    return [
+        EventReport(
+            id=event.id,
+            query=event.query,
+            time=moment(event.time_ms),
+            features=dict(zip(FEATURES, event.features, strict=True)),
+            state=event.state,
+            cause=event.cause,
+            evidence=None if event.evidence is None else round(event.evidence, 2),
+            returned=event.returned,
+            label=event.label,
+            distance=distance if event.cause == "signal" else None,
+        )
+        for event, distance in zip(events, distances, strict=True)
+    ]

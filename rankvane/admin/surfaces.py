@@ -1,0 +1,115 @@
+"""What operators ask of the stored state. Each report reads a bounded amount."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from rankvane.admin.weights import present_model
+from rankvane.contract.operator import ArmReport, Backlog, Status, SurfaceReport
+from rankvane.core.lift import measure_lift
+from rankvane.policies.counters.positions import band_of
+from rankvane.policies.portfolio import Portfolio, Record
+from rankvane.records.summary import Summary
+from rankvane.records.surface import Surface
+from rankvane.serving.surfaces import unknown_surface
+from rankvane.store.archive.registry import read_archives, read_usages
+from rankvane.store.config.deployment import Deployment, load_deployment
+from rankvane.store.redis.client import RedisClient
+from rankvane.store.redis.health import read_all_health
+from rankvane.store.state.progress import ShardProgress, read_progress
+
+_POSITIONS_REPORTED = 10, 50
+
+
+def find_surface(deployment: Deployment, name: str, arm_states: bool = True) -> Surface:
+    surfaces = deployment.with_arm_states() if arm_states else deployment.surfaces
+    if name not in surfaces:
+        raise unknown_surface(name)
+    return surfaces[name]
+
+
+def read_partitions(client: RedisClient, surface: Surface) -> tuple[list[ShardProgress], list[ShardProgress]]:
+    """The books of all its shards and lanes, and of its shards alone."""
+    progress = {each.name: read_progress(client, each.name) for each in surface.partitions}
+    return list(progress.values()), [progress[each.name] for each in surface.shards]
+
+
+def traffic_of(with_arms: Sequence[ShardProgress]) -> list[int]:
+    """Decisions, clicks and conversions."""
+    counts = (part for each in with_arms for part in (each.retired, (each.decisions, each.clicks, each.conversions)))
+    return list(map(sum, zip(*counts, strict=True)))
+
+
+def report_surface(client: RedisClient, surface: Surface) -> SurfaceReport:
+    partitions, shards = read_partitions(client, surface)
+    progress, summaries = shards[0], [each.summary() for each in shards]
+    decisions, clicks, conversions = traffic_of(partitions)
+    searches, ranker = sum(each.searches for each in summaries), surface.named_rankers.get("")
+    bands = band_of(np.arange(np.clip(max(each.deepest_position for each in summaries), *_POSITIONS_REPORTED)))
+    return SurfaceReport(
+        name=surface.name,
+        config=surface.settings,
+        decisions=decisions,
+        clicks=clicks,
+        conversions=conversions,
+        position_bias=np.array(progress.prior().bias)[bands].round(4).tolist(),
+        lift=measure_lift(summaries, surface.lift_epoch),
+        queries=sum(each.queries for each in shards),
+        discounted=round(1 - sum(each.weighted for each in summaries) / searches, 4) if searches else 0.0,
+        segments=len({segment for each in summaries for segment in each.segments}),
+        weights=present_model(client, surface, ranker).raw_weights() if ranker else None,
+        experiment=surface.running.name if surface.running else None,
+        portfolio=_report_portfolio(surface, progress, summaries[0]),
+    )
+
+
+def _report_portfolio(surface: Surface, progress: ShardProgress, summary: Summary) -> dict[str, ArmReport] | None:
+    if not isinstance(surface.settings.policy, Portfolio):
+        return None
+    allocation = surface.allocation(surface.settings.policy, progress.allocation)
+    records = defaultdict(Record, summary.portfolio if summary.portfolio_epoch == surface.lift_epoch else {})
+    return {
+        name: ArmReport(round(share, 4), records[name].mean, records[name].decisions)
+        for name, share in allocation.shares.items()
+    }
+
+
+def _together(backlogs: Collection[Backlog]) -> Backlog:
+    return Backlog(
+        lag=sum(each.lag for each in backlogs),
+        lag_s=max(each.lag_s for each in backlogs),
+        open=sum(each.open for each in backlogs),
+        learner=all(each.learner for each in backlogs),
+        unarchived=sum(each.unarchived for each in backlogs),
+        archive_error=next((each.archive_error for each in backlogs if each.archive_error), None),
+        damaged=sum(each.damaged for each in backlogs),
+    )
+
+
+def report_status(client: RedisClient) -> Status:
+    backlogs = {
+        name: _together([each.backlog() for each in read_partitions(client, surface)[0]])
+        for name, surface in load_deployment(client).surfaces.items()
+    }
+    erase_error = next((each.error for each in read_archives(client).values() if each.error), None)
+    for backlog in backlogs.values():
+        backlog.archive_error = backlog.archive_error or erase_error
+    usages = read_usages(client)
+    health = max(read_all_health(client).values(), key=lambda each: (each.fullness, each.used_bytes))
+    total = _together(backlogs.values())
+    return Status(
+        lag=total.lag,
+        lag_s=total.lag_s,
+        open=total.open,
+        learner=total.learner,
+        unarchived=total.unarchived,
+        archive_error=total.archive_error,
+        damaged=total.damaged,
+        logging=health.logging,
+        redis_used_bytes=health.used_bytes,
+        redis_max_bytes=health.max_bytes,
+        archive_bytes=sum(each.size for each in usages),
+        archive_days_until_full=min((e.days_until_full for e in usages if e.days_until_full is not None), default=None),
+        surfaces=backlogs,
+    )

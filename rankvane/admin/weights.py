@@ -1,0 +1,116 @@
+"""What operators ask and tell a surface's rankers."""
+
+import time
+from typing import Literal
+
+import numpy as np
+
+from rankvane.contract.times import moment
+from rankvane.contract.weights import FeatureSample, PageSample, VersionReport, WeightsReport
+from rankvane.errors import ApiError, invalid
+from rankvane.policies.rankers.base import Ranker
+from rankvane.policies.rankers.table import FeatureTable, tabulate
+from rankvane.policies.rankers.versions import WeightsCommand, model_of
+from rankvane.policies.rankers.weights import LinearWeights
+from rankvane.records.features import unpack_features
+from rankvane.records.log import Entry, unpack_entry
+from rankvane.records.surface import Surface
+from rankvane.store.keys import ShardKeys
+from rankvane.store.log.reader import LogReader
+from rankvane.store.rankers import read_models, read_versions, unpack_traces
+from rankvane.store.redis.client import RedisClient, now_ms
+from rankvane.store.state.commands import leave_command, waiting_commands
+
+_APPLIED_WITHIN_S = 3
+_SAMPLE_PAGES, _SAMPLE_NUMBERS, _SAMPLE_ENTRIES = 1000, 500_000, 1000
+_SAMPLE_CANDIDATES = 50
+
+
+def find_ranker(surface: Surface, label: str | None) -> Ranker:
+    """`label` names a policy of a portfolio or an interleaved arm. It is needed only where there are several."""
+    rankers = surface.named_rankers
+    if label is None and (len(rankers) == 1 or "" in rankers):
+        return next(iter(rankers.values()))
+    if not rankers:
+        raise ApiError(404, "no_ranker", f"surface {surface.name!r} has no policy with weights")
+    if label not in rankers:
+        raise invalid(f"`ranker`: it is one of {', '.join(filter(None, rankers)) or 'none, so leave it out'}")
+    return rankers[label]
+
+
+def present_model(client: RedisClient, surface: Surface, ranker: Ranker) -> LinearWeights:
+    return read_models(client, ShardKeys(surface.name), [ranker.key]).get(ranker.key) or ranker.start()
+
+
+def report_weights(client: RedisClient, surface: Surface, ranker: Ranker, version: int | None = None) -> WeightsReport:
+    present, versions = (
+        present_model(client, surface, ranker),
+        read_versions(client, ShardKeys(surface.name), ranker.key),
+    )
+    model = present if version is None else model_of(version, ranker.start(), versions)
+    if model is None:
+        raise ApiError(404, "unknown_version", f"`version`: {version} was never made, or is no longer kept")
+    rank_share, *shares = (abs(model.weights) / (abs(model.weights).sum() or 1)).round(4).tolist()
+    return WeightsReport(
+        policy=ranker.name,
+        weights=model.raw_weights(),
+        incoming_rank=float(model.weights[0]),
+        shares=dict(zip(model.names, shares, strict=True)),
+        incoming_rank_share=rank_share,
+        version=model.version,
+        searches=model.learned,
+        frozen=present.frozen,
+        versions=[
+            VersionReport(
+                each.number,
+                moment(each.time_ms),
+                each.cause,
+                each.model.learned,
+                each.model.raw_weights(),
+                float(each.model.weights[0]),
+            )
+            for each in reversed(versions)
+        ],
+    )
+
+
+def command_weights(
+    client: RedisClient,
+    surface: Surface,
+    ranker: Ranker,
+    action: Literal["freeze", "unfreeze", "rollback"],
+    version: int = 0,
+) -> bool:
+    """Whether the learner has carried it out by now. If not, it will."""
+    if not ranker.learns:
+        raise ApiError(409, "fixed_weights", "a `linear` policy learns nothing; change its `weights` in the settings")
+    report_weights(client, surface, ranker, version)
+    leave_command(client, surface.name, WeightsCommand(ranker.key, now_ms(client, surface.keys.log), action, version))
+    deadline = time.monotonic() + _APPLIED_WITHIN_S
+    while (waiting := waiting_commands(client, surface.name)) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return not waiting
+
+
+def sample_features(client: RedisClient, surface: Surface) -> FeatureSample:
+    """From the oldest open decisions. The first 50 candidates of each are enough to tell a ranking by."""
+    pages: list[PageSample] = []
+    numbers, readers = 0, [LogReader(client, each.name) for each in surface.shards]
+    for reader, logged in ((each, logged) for each in readers for logged in each.open_entries(_SAMPLE_ENTRIES)):
+        [(_, packed, attachment)] = reader.read_packed([logged], [logged.id])
+        for names, values in _tables(unpack_entry(packed, attachment)) if packed and attachment else ():
+            if names and values.shape[1] > 1:
+                pages.append(PageSample(names, values[0].astype(np.float32).tobytes()))
+                numbers += values.size
+        if len(pages) >= _SAMPLE_PAGES or numbers >= _SAMPLE_NUMBERS:
+            break
+    return FeatureSample(pages)
+
+
+def _tables(entry: Entry) -> list[FeatureTable]:
+    sizes = [min(decision.size, _SAMPLE_CANDIDATES) for decision in entry.decisions]
+    for trace in unpack_traces(entry.traces):
+        return [FeatureTable(trace.names, trace.values[None, at, : sizes[row]]) for at, row in enumerate(trace.rows)]
+    rows = unpack_features(entry.features, {place: list(range(size)) for place, size in enumerate(sizes)})
+    ends = np.cumsum(sizes).tolist()
+    return [tabulate([rows[end - size : end]], size) for size, end in zip(sizes, ends, strict=True)]

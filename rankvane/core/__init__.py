@@ -1,0 +1,1 @@
+"""Deciding and learning, for the server and the simulator alike. Nothing here uses Redis."""

@@ -1,0 +1,192 @@
+"""Order a batch of searches in one pass. The server and the simulator both decide here."""
+
+from bisect import bisect
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import accumulate, chain
+from random import Random
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from msgspec.structs import replace
+
+from rankvane.arrays import Floats, Ints
+from rankvane.contract.page import Page, place_pins
+from rankvane.core.cache import BeliefCache
+from rankvane.core.hashing import Keyring, normal_query
+from rankvane.core.lift import cohort_of
+from rankvane.models.base import gather
+from rankvane.models.counters.segments import segment_of
+from rankvane.policies.base import Prediction
+from rankvane.policies.portfolio import AnyPolicy, Portfolio
+from rankvane.policies.rankers.table import MAX_FEATURES
+from rankvane.policies.rankers.trace import RankerTrace
+from rankvane.policies.registry import SinglePolicy
+from rankvane.records.features import pack_features
+from rankvane.records.log import Arm, Decision, Entry, Impression, ImpressionIndex, Trial, encode
+from rankvane.records.surface import Surface
+from rankvane.store.rankers import pack_traces
+
+T = TypeVar("T")
+
+
+class Decided(NamedTuple):
+    policy: SinglePolicy
+    arm: Arm | None
+    pages: list[Page]
+    decisions: list[Decision]
+    orders: list[list[int]]
+    """For each decision, the indexes of the candidates to show."""
+    prediction: Prediction
+    trial: Trial | None
+    traces: list[RankerTrace]
+
+
+def open_decision(page: Page, surface: Surface, keyring: Keyring, nonces: Random) -> Decision:
+    """Turn a request into what may be stored: ids hashed, the query in normal form, the seed fixed."""
+    request = page.request
+    query = normal_query(request.query or "")
+    query_key = keyring.query_key(query)
+    user, session = keyring.user_hash(request.user), keyring.session_hash(request.session)
+    seed = keyring.session_seed(session, query_key, request.offset) if session else nonces.getrandbits(64)
+    cohort, holdout = 0, False
+    if user or session:
+        bucket_hash = keyring.bucket_hash(user or session)
+        holdout = bucket_hash < surface.settings.holdout * 2.0**64
+        cohort = cohort_of(surface.lift_epoch, holdout, bucket_hash)
+    segment = segment_of(request, surface.settings.segment_by) if surface.settings.segment_by else 0
+    request_id = None if request.request_id is None else str(request.request_id)
+    return Decision(
+        query,
+        (query_key, request.offset, encode(page.ids), segment),
+        len(page.ids),
+        page.size,
+        seed,
+        user,
+        session,
+        cohort,
+        holdout,
+        page.pins,
+        request_id,
+        request.region,
+        request.context,
+        page.values,
+    )
+
+
+def decide(
+    decisions: list[Decision],
+    pages: list[Page],
+    surface: Surface,
+    cache: BeliefCache,
+    explore: bool,
+    policy: AnyPolicy | None = None,
+    trial: Trial | None = None,
+) -> list[tuple[Sequence[int], Decided]]:
+    """One `Decided` for each policy that takes part, with the indexes of its decisions."""
+    cache.begin_batch()
+    decided = []
+    for member, arm, rows in choose_policies(policy or surface.settings.policy, decisions, surface, cache, explore):
+        own, own_pages = pick(decisions, rows), pick(pages, rows)
+        prediction = gather(member, own, own_pages, cache)
+        orders = arrange(own, member.scores(prediction) if explore else member.best_scores(prediction))
+        decided.append(
+            (
+                rows,
+                Decided(member, arm, own_pages, own, orders, prediction, trial, traces_of(prediction, range(len(own)))),
+            )
+        )
+    return decided
+
+
+def traces_of(prediction: Prediction, rows: Sequence[int]) -> list[RankerTrace]:
+    return [replace(prediction.ranked.trace, rows=list(rows))] if prediction.ranked else []
+
+
+def pick(items: list[T], rows: Sequence[int]) -> list[T]:
+    """`rows` rise."""
+    return items if len(rows) == len(items) else [items[row] for row in rows]
+
+
+def choose_policies(
+    policy: AnyPolicy, decisions: Sequence[Decision], surface: Surface, cache: BeliefCache, explore: bool
+) -> list[tuple[SinglePolicy, Arm | None, Sequence[int]]]:
+    if not isinstance(policy, Portfolio):
+        return [(policy, None, range(len(decisions)))]
+    allocation = surface.allocation(policy, cache.published.allocation)
+    names, bounds = list(allocation.shares), list(accumulate(allocation.shares.values()))
+    rows_of = defaultdict(list)
+    for row, decision in enumerate(decisions):
+        rows_of[names[bisect(bounds[:-1], decision.seed / 2**64)] if explore else allocation.best].append(row)
+    return [
+        (policy.policies[name], (allocation.epoch, name, allocation.shares[name]), rows)
+        for name, rows in rows_of.items()
+    ]
+
+
+def arrange(decisions: Sequence[Decision], scores: Floats) -> list[list[int]]:
+    """Sort by score, then apply the holdout, the pins and the page's size."""
+    orders = []
+    for decision, order in zip(decisions, (-scores).argsort(kind="stable").tolist(), strict=True):
+        size = decision.size
+        if decision.holdout:
+            order = list(range(size))
+        elif size < len(order):
+            order = [index for index in order if index < size]
+        if decision.pins:
+            order = place_pins(order, decision.pins)
+        orders.append(order[: decision.shown_count])
+    return orders
+
+
+def log_records(decided: Decided, surface: Surface) -> tuple[Entry, ImpressionIndex]:
+    decisions, documents, prediction = decided.decisions, decided.prediction.draws.documents, decided.prediction
+    shown_counts = [decision.shown_count for decision in decisions]
+    shown: Ints = np.fromiter(chain.from_iterable(decided.orders), np.uint16)
+    real = prediction.real() if sum(prediction.sizes) < documents.size else ...
+    # A play has the numbers already, unless its table had no room for all names.
+    in_plays = decided.traces and all(len(trace.names) < MAX_FEATURES for trace in decided.traces)
+    entry = Entry(
+        decided.policy,
+        decisions,
+        shown.tobytes(),
+        prediction.location[real].tobytes(),
+        prediction.spread[real].tobytes(),
+        b"" if prediction.multiplier is None else prediction.multiplier[real].tobytes(),
+        prediction.experience.tobytes(),
+        decided.arm,
+        b"" if in_plays and "glm" not in surface.sources else pack_features(decided.pages),
+        decided.trial,
+        pack_traces(decided.traces),
+        # During an experiment, those outside the holdout may get another policy than this one.
+        0 if surface.running else surface.settings.holdout,
+    )
+    impression_index = ImpressionIndex(
+        [decision.listing[0] for decision in decisions],
+        [decision.listing[3] for decision in decisions],
+        [decision.listing[1] for decision in decisions],
+        [decision.cohort for decision in decisions],
+        [decision.person for decision in decisions],
+        shown_counts,
+        documents[np.arange(len(decisions)).repeat(shown_counts), shown].tobytes(),
+        surface.click_window_ms,
+    )
+    return entry, impression_index
+
+
+def impression_of(impression_index: ImpressionIndex, place: int, document: int) -> Impression | None:
+    """How a decision showed a document; None if it did not."""
+    start = 8 * sum(impression_index.shown_counts[:place])
+    found = impression_index.shown_keys.find(
+        document.to_bytes(8, "little"), start, start + 8 * impression_index.shown_counts[place]
+    )
+    if found < 0:
+        return None
+    position = impression_index.offsets[place] + (found - start) // 8
+    return (
+        impression_index.query_keys[place],
+        impression_index.segments[place],
+        position,
+        impression_index.cohorts[place],
+        impression_index.people[place],
+    )

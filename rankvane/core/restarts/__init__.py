@@ -1,0 +1,1 @@
+"""Restarting a query's counters when it changes its meaning."""

@@ -1,1 +1,0 @@
-"""Deciding on batches, and learning from the log. Knows no HTTP."""

@@ -1,0 +1,1 @@
+"""The learner process, which is the only writer of learned state."""

@@ -1,0 +1,1 @@
+"""What the learner does beside learning: archiving, erasing, experiments and charts."""

@@ -1,0 +1,118 @@
+"""What the learner does for a surface's experiments between turns: the guardrail, a promotion, and clearing up."""
+
+import logging
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from rankvane.admin.experiment_results import deciding_interval, report_experiment
+from rankvane.errors import ApiError
+from rankvane.models.counters.codec import searches_of
+from rankvane.records.experiment import Experiment
+from rankvane.records.surface import Surface
+from rankvane.store.config.deployment import Deployment, change_surface
+from rankvane.store.config.experiments import change_experiment, is_on_record
+from rankvane.store.redis.client import RedisClient, now_ms
+from rankvane.store.state.outbox import has_decisions_from
+from rankvane.store.state.progress import read_progress
+from rankvane.store.state.reader import ShardReader
+from rankvane.store.state.transaction import Transaction
+
+log = logging.getLogger(__name__)
+
+# A worker may go on logging for a stopped experiment until its next look at the settings.
+_GRACE_MS = 2000
+
+
+def maintain_experiments(reader: ShardReader) -> int:
+    """Returns how many commits it made."""
+    commits, surface = 0, reader.surface
+    for experiment in surface.experiments:
+        if experiment.stopped_ms:
+            # They retire in order, so that one number says which have.
+            commits += _adopt(reader, experiment) or (
+                experiment is surface.experiments[0] and _retire(reader, experiment)
+            )
+        elif surface.is_first and experiment.settings.guardrail is not None:
+            _guard(reader.client, experiment, experiment.settings.guardrail)
+    return commits
+
+
+def _guard(client: RedisClient, experiment: Experiment, tolerated: float) -> None:
+    report = report_experiment(client, experiment)
+    harmful = {
+        name: replace(arm, stopped=True)
+        for name, arm in report.arms.items()
+        if not arm.stopped and (deciding_interval(report, name).high or 0) < -tolerated
+    }
+
+    def change(deployment: Deployment, present: Experiment | None) -> tuple[Surface, Experiment]:
+        if not present or present.started_ms != experiment.started_ms:
+            raise ApiError(409, "experiment_stopped", "it was deleted meanwhile")
+        halted = replace(present, halted=harmful | present.halted)
+        if len(halted.live) == 1:
+            halted.stopped_ms = halted.stopped_ms or now_ms(client)
+        return deployment.surfaces[experiment.settings.surface], halted
+
+    if harmful:
+        log.warning("The guardrail of experiment %s stops %s", experiment.name, ", ".join(map(repr, harmful)))
+        with suppress(ApiError):
+            change_experiment(client, experiment.name, change)
+
+
+def _adopt(reader: ShardReader, experiment: Experiment) -> bool:
+    """Move a page of what the promoted arm has learned to the surface. A query keeps its better-known counters."""
+    if not (experiment.promoted and experiment.arm_states):
+        return False
+    surface = reader.surface
+    arm = surface.arm_state(experiment, list(experiment.settings.arms).index(experiment.promoted))
+    arm_state = ShardReader(reader.client, arm)
+    progress, cursor = read_progress(reader.client, surface.name), arm_state.read_adoption_cursor()
+    if cursor == 0:
+        return False
+    transaction = Transaction(reader, progress)
+    if cursor is None and surface.is_first:
+        transaction.copy_models(arm, surface)
+    cursor, page = arm_state.scan_queries(cursor or 0)
+    for (key, learned), own in zip(page.items(), reader.read_queries(list(page)), strict=True):
+        if searches_of(learned) > searches_of(own):
+            transaction.rewrite_query(key, learned)
+    transaction.mark_adopted(arm_state.keys, cursor)
+    return transaction.apply()
+
+
+def _retire(reader: ShardReader, experiment: Experiment) -> bool:
+    """Once no reward can come, delete all but the results. The first shard waits for the others."""
+    client, surface = reader.client, reader.surface
+    progress = read_progress(client, surface.name)
+    quiet_ms = (
+        progress.clock.last_at(experiment.stopped_ms or 0)
+        + surface.click_window_ms
+        + surface.conversion_window_ms
+        + _GRACE_MS
+    )
+    others = surface.shards[1:] if surface.is_first else []
+    if (
+        progress.read_ms < quiet_ms
+        or (progress.retired_experiment >= experiment.number and not surface.is_first)
+        or has_decisions_from(client, surface.name, quiet_ms - surface.click_window_ms)
+        or any(read_progress(client, each.name).retired_experiment < experiment.number for each in others)
+    ):
+        return False
+    names = [surface.arm_state(experiment, arm).name for arm in range(len(experiment.arm_states))]
+    arm_states = {name: read_progress(client, name) for name in names}
+    if any(
+        each.open or each.lag or each.unarchived for each in (arm_state.backlog() for arm_state in arm_states.values())
+    ):
+        return False
+    if any(
+        ShardReader(client, each).oldest_conversion_indexes() for each in surface.with_arms if each.name in arm_states
+    ):
+        return False
+    transaction = Transaction(reader, progress)
+    transaction.retire(experiment.number, arm_states, keep_results=is_on_record(client, experiment))
+    if not transaction.apply():
+        return False
+    if surface.is_first:
+        change_surface(client, surface.name, lambda latest: latest.without_experiment(experiment.number))
+    return True

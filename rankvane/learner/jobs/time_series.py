@@ -1,0 +1,68 @@
+"""Record how each surface and each experiment stands, for the dashboard's charts."""
+
+from msgspec.structs import astuple, replace
+
+from rankvane.admin.experiment_results import deciding_interval, report_experiment
+from rankvane.admin.surfaces import read_partitions, traffic_of
+from rankvane.core.lift import measure_lift
+from rankvane.records.experiment import Experiment
+from rankvane.records.surface import Surface
+from rankvane.store.charts import (
+    STEPS_S,
+    ChartTransaction,
+    Sample,
+    StoredTracePoint,
+    read_latencies,
+    read_samples,
+    read_trace,
+)
+from rankvane.store.log.reader import LogReader
+from rankvane.store.redis.client import RedisClient
+
+# An experiment is looked at whenever it has grown by this much, so a billion searches take 400 looks.
+_LOOK_GROWTH = 1.05
+
+
+class TimeSeriesRecorder:
+    """Of one surface. While nothing changes it writes nothing."""
+
+    def __init__(self, client: RedisClient, name: str) -> None:
+        self._client = client
+        self._written = {step_s: next(iter(read_samples(client, name, step_s, 1)), None) for step_s in STEPS_S}
+        self._seen = dict(self._written)
+
+    def record(self, surface: Surface) -> None:
+        client = self._client
+        with_arms, shards = read_partitions(client, surface)
+        progress = shards[0]
+        decisions, clicks, _ = traffic_of(with_arms)
+        value, low, high, *_ = astuple(measure_lift([each.summary() for each in shards], surface.lift_epoch))
+        lag_s = max(each.backlog().lag_s for each in with_arms)
+        sample = Sample(progress.clock.wall_ms, decisions, clicks, lag_s, (value, low, high), read_latencies(client))
+        transaction = ChartTransaction(LogReader(client, surface.name), progress)
+        for step_s in STEPS_S:
+            seen = self._seen[step_s]
+            if seen and seen.time_ms // (1000 * step_s) == sample.time_ms // (1000 * step_s):
+                continue
+            self._seen[step_s] = sample
+            if not seen or sample != replace(seen, time_ms=sample.time_ms, latencies=sample.latencies):
+                # The end of a quiet spell is written too, or new traffic would be spread over all of it.
+                for each in filter(None, (None if seen is self._written[step_s] else seen, sample)):
+                    transaction.add_sample(step_s, each)
+                self._written[step_s] = sample
+        for experiment in surface.experiments:
+            self._record_trace(experiment, transaction, sample.time_ms)
+        if transaction:
+            transaction.apply()
+
+    def _record_trace(self, experiment: Experiment, transaction: ChartTransaction, now_ms: int) -> None:
+        trace, look = read_trace(self._client, experiment), trace_point(self._client, experiment, now_ms)
+        if look.impressions > _LOOK_GROWTH * (trace[-1].impressions if trace else 0):
+            transaction.store_trace(experiment, [*trace, look])
+
+
+def trace_point(client: RedisClient, experiment: Experiment, now_ms: int) -> StoredTracePoint:
+    report = report_experiment(client, experiment)
+    return StoredTracePoint(
+        now_ms, report.impressions, {arm: deciding_interval(report, arm) for arm in list(report.arms)[1:]}
+    )

@@ -1,0 +1,106 @@
+"""What one turn of the learner reads from the log."""
+
+import numpy as np
+
+from rankvane.models.batches import TrainingBatch
+from rankvane.models.glm import MAX_TRAINING_DECISIONS
+from rankvane.models.linear import MAX_CLICKED
+from rankvane.records.log import REWARD, Entry, EntryId, Outcomes
+from rankvane.records.surface import Surface
+from rankvane.store.log.reader import Logged
+from rankvane.store.state.progress import ShardProgress
+from rankvane.store.state.reader import ShardReader
+
+# These bound a turn, and with it the learner's memory and the time for which a commit occupies Redis.
+_STEP_DECISIONS = 10_000
+_STEP_CANDIDATES = 250_000
+_STEP_BYTES = 32 << 20
+STEP_REWARDS = 8000
+_STEP_SETTLED_ENTRIES = 5000
+_GLM_BYTES_A_MS = 50
+
+
+def due_entries(
+    reader: ShardReader, progress: ShardProgress, surface: Surface
+) -> tuple[list[tuple[EntryId, Entry]], EntryId, bool]:
+    """The entries to count, the place up to which they reach, and whether more are due."""
+    due, decisions, size, more = [], 0, 0, False
+    for logged in reader.entries(progress.counted_to, progress.now_ms - surface.count_delay_ms):
+        due.append(logged)
+        decisions, size = decisions + logged.decisions, size + logged.size
+        if more := decisions >= _STEP_DECISIONS or size >= _STEP_BYTES:
+            break
+    entries, candidates = [], 0
+    for entry_id, entry in reader.read_entries(due):
+        entries.append((entry_id, entry))
+        if (candidates := candidates + len(entry.location) // 4) >= _STEP_CANDIDATES:
+            return entries, entry_id, True
+    return entries, due[-1].id if due else progress.counted_to, more
+
+
+def read_batch(
+    reader: ShardReader,
+    progress: ShardProgress,
+    entries: list[tuple[EntryId, Entry]],
+    packed_rewards: list[bytes],
+    until_ms: int,
+) -> TrainingBatch:
+    rewards = np.frombuffer(b"".join(packed_rewards), REWARD)
+    earlier = [EntryId(*entry) for entry in set(rewards[["ms", "sequence"]].tolist()) if entry <= progress.counted_to]
+    return TrainingBatch(
+        entries, rewards, reader.read_weights(earlier), progress.counted_to.ms, until_ms, progress.clock.skew_ms
+    )
+
+
+def glm_can_wait(progress: ShardProgress, surface: Surface) -> bool:
+    """Storing the glm costs the same for one decision as for many, so a few wait for company."""
+    waited_ms = progress.now_ms - progress.trained_ms
+    gathered = progress.backlog().open * waited_ms / surface.click_window_ms
+    pause_ms = min(progress.trained_bytes / _GLM_BYTES_A_MS, surface.click_window_ms / 4)
+    return "glm" in surface.sources and 0 <= waited_ms < pause_ms and gathered < MAX_TRAINING_DECISIONS
+
+
+def closed_entries(reader: ShardReader, progress: ShardProgress, surface: Surface) -> tuple[list[Logged], bool]:
+    def window_ms(logged: Logged) -> int:
+        # A shortened window holds for waiting decisions too, which would otherwise hold up all behind them.
+        return min(logged.window_ms, surface.click_window_ms)
+
+    oldest = next(reader.entries(progress.settled_to, progress.counted_to), None)
+    closed: list[Logged] = []
+    if oldest is None or oldest.id.ms + window_ms(oldest) >= progress.now_ms:
+        return closed, False
+    size = decisions = 0
+    for logged in reader.entries(progress.settled_to, progress.now_ms - window_ms(oldest)):
+        if logged.id > progress.counted_to or logged.id.ms + window_ms(logged) >= progress.now_ms:
+            break
+        closed.append(logged)
+        size += (logged.size + logged.attached * ("glm" in surface.sources)) * surface.reads_on_settling
+        decisions += logged.decisions * bool(surface.experiments)
+        if len(closed) == _STEP_SETTLED_ENTRIES or size >= _STEP_BYTES or decisions >= _STEP_DECISIONS:
+            return closed, True
+    return closed, False
+
+
+def read_outcomes(
+    reader: ShardReader, progress: ShardProgress, closed: list[Logged], surface: Surface
+) -> list[tuple[Entry, Outcomes]]:
+    if not surface.reads_on_settling:
+        return []
+    pairs = list(zip(closed, reader.read_outcomes([logged.id for logged in closed], progress.clock), strict=True))
+    # A ranker learns only from searches that had a click, and only from so many. So one that is behind catches up.
+    clicked = [(logged, len(outcomes.events)) for logged, outcomes in pairs if outcomes.events and surface.rankers]
+    too_large = sum(logged.attached for logged, _ in clicked) // _STEP_BYTES + 1
+    stride = max(sum(clicks for _, clicks in clicked) // MAX_CLICKED, too_large)
+    attached = {each.id for each in (closed if "glm" in surface.sources else [each for each, _ in clicked[::stride]])}
+    outcomes_of = {logged.id: outcomes for logged, outcomes in pairs}
+    return [(entry, outcomes_of[entry_id]) for entry_id, entry in reader.read_entries(closed, attached)]
+
+
+def read_late_outcomes(reader: ShardReader, progress: ShardProgress, batch: TrainingBatch) -> list[Outcomes]:
+    """Of the settled entries that have had a conversion since."""
+    if not reader.surface.experiments:
+        return []
+    converted = set(batch.rewards[batch.rewards["slot"] > 0][["ms", "sequence"]].tolist())
+    return reader.read_outcomes(
+        [EntryId(*entry) for entry in converted if entry <= progress.settled_to], progress.clock
+    )

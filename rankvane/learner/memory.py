@@ -1,0 +1,60 @@
+"""What a learner keeps in memory between turns. Losing it loses no count."""
+
+from collections.abc import Container
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+
+from rankvane.core.restarts.detector import Detector
+from rankvane.event_detector.events import Event
+from rankvane.models.counters.repeats import RepeatCounter
+from rankvane.policies.counters.prior import Prior
+from rankvane.records.surface import Surface
+from rankvane.store.redis.client import RedisClient
+from rankvane.store.redis.connection import StoreUnavailable
+from rankvane.store.state.events import read_events, read_history
+from rankvane.store.state.progress import ShardProgress
+from rankvane.store.state.reader import ShardReader
+
+
+@dataclass
+class LearnerMemory:
+    repeats: RepeatCounter = field(default_factory=RepeatCounter)
+    detectors: dict[str, tuple[int, Detector]] = field(default_factory=dict)
+    """By surface, each with the turn that it is fit for."""
+    priors: dict[str, Prior] = field(default_factory=dict)
+
+    def prior(self, reader: ShardReader, progress: ShardProgress) -> Prior:
+        """The first shard's. While its node is away, the last one stands."""
+        if reader.surface.is_first:
+            return progress.prior()
+        with suppress(StoreUnavailable):
+            self.priors[reader.surface.name] = reader.read_prior()
+        return self.priors.get(reader.surface.name) or Prior()
+
+    def keep_only(self, surfaces: Container[str]) -> None:
+        self.priors = {name: each for name, each in self.priors.items() if name in surfaces}
+        self.detectors = {name: each for name, each in self.detectors.items() if name in surfaces}
+
+    def skip_turns(self, surface: str, commits: int) -> None:
+        """For commits that were made between turns."""
+        if surface in self.detectors:
+            turn, detector = self.detectors[surface]
+            self.detectors[surface] = turn + commits, detector
+
+    def take_detector(self, reader: ShardReader, progress: ShardProgress) -> Detector:
+        """It is put back only when its turn has been committed, so it never sees a search twice."""
+        client, surface = reader.client, reader.surface
+        turn, detector = self.detectors.pop(surface.name, (0, None))
+        if detector and turn == progress.turn and detector.fits(surface):
+            return detector
+        others = partial(_events_elsewhere, client, surface)
+        return Detector(surface, read_events(client, [surface]), read_history(client, surface.name), others)
+
+
+def _events_elsewhere(client: RedisClient, surface: Surface) -> list[Event]:
+    events = []
+    for shard in surface.shards:
+        with suppress(StoreUnavailable):
+            events += read_events(client, [shard]) if shard.name != surface.name else []
+    return events

@@ -1,0 +1,54 @@
+"""Hand what spans shards to the first of them, and take it there."""
+
+from collections.abc import Sequence
+
+from rankvane.learner.log_reader import glm_can_wait
+from rankvane.models.glm import MAX_TRAINING_DECISIONS
+from rankvane.policies.portfolio import Portfolio
+from rankvane.records.log import Entry, Outcomes
+from rankvane.records.summary import Summary
+from rankvane.records.surface import Surface
+from rankvane.store.state.outbox import Credit, Handover, Taken, take_handovers
+from rankvane.store.state.progress import START, ShardProgress
+from rankvane.store.state.reader import ShardReader
+from rankvane.store.state.transaction import Transaction
+
+ClosedEntries = Sequence[tuple[Entry, Outcomes]]
+
+
+def hand_over(
+    transaction: Transaction, shard: Surface, summaries: tuple[Summary, Summary], settled: ClosedEntries, credit: Credit
+) -> None:
+    """`summaries` are from before the turn and after it."""
+    before, after = summaries
+    imported, for_models = after.imported - before.imported, _for_models(settled, shard)
+    if imported or for_models or credit.settled or before.evidence != after.evidence:
+        transaction.hand_over(Handover(shard.shard, before.evidence, after.evidence, imported, for_models, credit))
+
+
+def take(reader: ShardReader, progress: ShardProgress, summary: Summary) -> Taken:
+    """A shard that has failed over may do its last turns again. What has come before is left out."""
+    if not reader.surface.is_first or glm_can_wait(progress, reader.surface):
+        return Taken([], {}, False)
+    taken = take_handovers(reader.client, reader.surface, progress)
+    for each in taken.handovers:
+        settled_to, evidence = summary.others.get(each.shard, (START, (0, 0, 0)))
+        each.settled = [(entry, outcomes) for entry, outcomes in each.settled if outcomes.entry > settled_to]
+        each.credit.settled = [part for part in each.credit.settled if part[0] > settled_to]
+        # Late conversions have no order but their count.
+        if each.evidence_before[2] < evidence[2]:
+            each.credit.late = {}
+        entries = [*(outcomes.entry for _, outcomes in each.settled), *(part[0] for part in each.credit.settled)]
+        searches, clicks, conversions = each.evidence
+        summary.others[each.shard] = max(entries, default=settled_to), (searches, clicks, max(conversions, evidence[2]))
+        summary.imported += each.imported
+    return taken
+
+
+def _for_models(settled: ClosedEntries, surface: Surface) -> list[tuple[Entry, Outcomes]]:
+    """They learn from a sample, so under heavy traffic only a sample is sent."""
+    if not surface.trains_models:
+        return []
+    if "glm" not in surface.sources and not isinstance(surface.settings.policy, Portfolio):
+        return [(entry, outcomes) for entry, outcomes in settled if entry.traces]
+    return list(settled[:: sum(len(entry.decisions) for entry, _ in settled) // MAX_TRAINING_DECISIONS + 1])

@@ -1,0 +1,125 @@
+"""One turn of the learner in one shard: count what is due, settle what has closed, forget what is stale.
+
+A turn starts from Redis and ends in one commit, so it can be killed or repeated at any point.
+"""
+
+from contextlib import suppress
+from copy import copy
+
+from rankvane.core.update import study
+from rankvane.learner.jobs.attribution import gather_credit, total_credit
+from rankvane.learner.jobs.busiest import busiest_queries
+from rankvane.learner.log_reader import (
+    STEP_REWARDS,
+    closed_entries,
+    due_entries,
+    glm_can_wait,
+    read_batch,
+    read_late_outcomes,
+    read_outcomes,
+)
+from rankvane.learner.memory import LearnerMemory
+from rankvane.learner.retention import Eviction, MemoryBudget, drop_conversion_indexes, drop_stale_queries
+from rankvane.learner.shard_merge import hand_over, take
+from rankvane.store.config.deployment import load_deployment
+from rankvane.store.config.news import read_stories
+from rankvane.store.redis.connection import StoreUnavailable
+from rankvane.store.state.commands import read_commands
+from rankvane.store.state.progress import ShardProgress, read_progress
+from rankvane.store.state.reader import ShardReader
+from rankvane.store.state.transaction import Transaction
+
+_HEARTBEAT_MS = 1000
+_DAY_MS = 86_400_000
+
+
+def run_step(reader: ShardReader, memory: LearnerMemory, budget: MemoryBudget, archiving: bool = False) -> bool:
+    """Returns whether work was left over."""
+    surface, progress = reader.surface, read_progress(reader.client, reader.surface.name)
+    transaction = Transaction(reader, progress)
+    if reader.keys.inherited and not progress.turn:
+        return _open_arm_state(reader, progress, transaction)
+
+    entries, counted_to, more_entries = due_entries(reader, progress, surface)
+    # A reward waits for its own decision to be counted, so no click is ever ahead of its showing.
+    rewards = reader.pending_rewards(counted_to, STEP_REWARDS)
+    more_rewards = len(rewards) == STEP_REWARDS
+    behind = more_entries or more_rewards
+    idle_for_long = progress.now_ms - progress.read_ms > _HEARTBEAT_MS
+
+    # Forgetting is written first, so a query that is both stale and searched again is kept.
+    if tidying := bool(entries or idle_for_long or budget.eviction):
+        drop_stale_queries(reader, progress, transaction, budget.eviction or Eviction())
+    # Only what earlier turns counted settles, so its weights are in Redis by now.
+    closed, more_closed = (
+        ([], False) if more_rewards or glm_can_wait(progress, surface) else closed_entries(reader, progress, surface)
+    )
+    summary, detector = progress.summary(), memory.take_detector(reader, progress)
+    until_ms = counted_to.ms if more_entries else progress.now_ms - surface.count_delay_ms
+    follows_news = surface.detects_events and detector.signals.history.watchlist.queries
+    batch = read_batch(reader, progress, entries, rewards, until_ms)
+    if progress.commands:
+        batch = batch._replace(commands=read_commands(reader.client, surface.name))
+    if follows_news:
+        with suppress(StoreUnavailable):  # They may be on another node.
+            batch = batch._replace(stories=read_stories(reader.client, detector.signals.recent_stories.last_story))
+    outcomes = read_outcomes(reader, progress, closed, surface)
+    taken, before = take(reader, progress, summary), copy(summary)
+    changes = study(
+        batch,
+        outcomes if surface.learns_on_settling else [],
+        surface,
+        (memory.prior(reader, progress), summary),
+        reader,
+        memory.repeats,
+        detector,
+        progress.now_ms,
+        progress.backlog().open,
+        [pair for each in taken.handovers for pair in each.settled],
+    )
+    if changes or taken.handovers:
+        transaction.store(changes, summary)
+    if changes.table:
+        transaction.count_busiest(busiest_queries(batch, changes.table))
+    credit = gather_credit(outcomes, read_late_outcomes(reader, progress, batch), transaction, surface)
+    if surface.is_first:
+        total_credit([credit, *(each.credit for each in taken.handovers)], reader, transaction, budget.people_bytes)
+        transaction.mark_taken(taken)
+    else:
+        hand_over(transaction, surface, (before, summary), outcomes, credit)
+    # Receipts go last, once every conversion that came in time has been credited.
+    if tidying and (budget.eviction or not behind):
+        drop_conversion_indexes(reader, progress, transaction, budget.eviction or Eviction())
+    if batch.commands:
+        transaction.mark_applied(len(batch.commands))
+    if counted_to != progress.counted_to or rewards:
+        transaction.mark_counted(counted_to, rewards)
+    if closed:
+        # What an earlier learner held back must leave first, or trimming would take it along.
+        transaction.settle(closed, surface.conversion_window_ms, hold=archiving or progress.archive.held > 0)
+    if (
+        (days := progress.now_ms // _DAY_MS - progress.read_ms // _DAY_MS) > 0
+        and progress.busiest
+        and not (behind or reader.keys.inherited)
+    ):
+        transaction.fade_busiest(days)
+    counted = sum(summary.evidence)
+    if behind:
+        transaction.mark_read(max(progress.read, counted), min(counted_to.ms + surface.count_delay_ms, progress.now_ms))
+    elif transaction or idle_for_long or progress.read != progress.logged:
+        transaction.mark_read(max(progress.logged, counted), progress.now_ms)
+    if transaction and not transaction.apply():
+        return False
+    memory.detectors[surface.name] = progress.turn + bool(transaction), detector
+    return behind or more_closed or taken.more or len(batch.commands) < progress.commands
+
+
+def _open_arm_state(reader: ShardReader, progress: ShardProgress, transaction: Transaction) -> bool:
+    arm_state = reader.surface
+    surface = load_deployment(reader.client).surfaces[arm_state.owner].shards[arm_state.shard]
+    if read_progress(reader.client, surface.name).retired_experiment >= arm_state.experiments[0].number:
+        return False
+    if arm_state.is_first:
+        transaction.copy_models(surface, arm_state)
+    transaction.mark_read(0, progress.now_ms)
+    return transaction.apply()

@@ -1,0 +1,1 @@
+"""Each model in one place: how it predicts, learns, is stored and is explained."""

@@ -1,0 +1,85 @@
+"""The stored form of a query's counters: its QUERY record, its DOCUMENT records, then the documents' ids.
+
+The DOCUMENT records are stored byte by byte: every first byte, then every second one. Like bytes then lie
+together, and compress a sixth smaller. One byte with the layout's number goes before the compressed whole.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from rankvane.policies.counters.table import DOCUMENT, QUERY, Table, is_common
+from rankvane.records.log import encode, unpack_ids
+from rankvane.records.packing import codec, plain_size
+from rankvane.store.keys import ShardKeys
+from rankvane.store.redis.client import RedisClient, read_fields
+
+PAGE_QUERIES = 500
+_COUNT_AT = slice(8, 10)
+_UNKNOWN_QUERY = np.array([(0, 0, 0, 0, 1, *[0] * 8)], QUERY).tobytes()
+_LAYOUT = b"\3"
+# Formats 1 and 2 have no such byte, and their QUERY record ends here.
+_EARLIER_QUERY_BYTES = 72
+_NO_NAMES = encode([])
+
+Parts = tuple[bytes, bytes, bytes]
+
+
+def read_queries(client: RedisClient, keys: ShardKeys, query_keys: Sequence[int]) -> list[bytes | None]:
+    """A lane starts each query from its surface's counters."""
+    stored = read_fields(client, keys.queries, query_keys, PAGE_QUERIES)
+    if keys.inherited and (missing := [at for at, each in enumerate(stored) if each is None]):
+        for at, each in zip(
+            missing, read_queries(client, keys.inherited, [query_keys[at] for at in missing]), strict=True
+        ):
+            stored[at] = each
+    return stored
+
+
+def searches_of(packed: bytes | None) -> float:
+    return float(np.frombuffer(split_query(packed)[0], QUERY)["searches"][0])
+
+
+def are_common(stored: Sequence[bytes | None]) -> list[bool]:
+    common: list[bool] = is_common(np.frombuffer(b"".join([split_query(each)[0] for each in stored]), QUERY)).tolist()
+    return common
+
+
+def unpacked_size(packed: bytes) -> int:
+    return plain_size(packed.removeprefix(_LAYOUT))
+
+
+def split_query(packed: bytes | None) -> Parts:
+    """The three parts, still as bytes. None gives those of a query that was never seen."""
+    if packed is None:
+        return _UNKNOWN_QUERY, b"", _NO_NAMES
+    if packed[:1] == _LAYOUT:
+        plain = codec.decompress(packed[1:])
+    else:
+        plain = codec.decompress(packed)
+        plain = plain[:_EARLIER_QUERY_BYTES].ljust(QUERY.itemsize, b"\0") + plain[_EARLIER_QUERY_BYTES:]
+    count = int.from_bytes(plain[_COUNT_AT], "little")
+    documents = np.ndarray((count, DOCUMENT.itemsize), np.uint8, plain, QUERY.itemsize, (1, count)).tobytes()
+    return plain[: QUERY.itemsize], documents, plain[QUERY.itemsize + len(documents) :]
+
+
+def unpack_table(stored: Sequence[bytes | None]) -> Table:
+    parts = [split_query(packed) for packed in stored]
+    return Table(
+        np.frombuffer(bytearray().join([part[0] for part in parts]), QUERY),
+        np.frombuffer(b"".join([part[1] for part in parts]), DOCUMENT),
+        [name for part in parts for name in unpack_ids(part[2])],
+    )
+
+
+def pack_table(table: Table) -> list[bytes]:
+    queries, documents = table.queries.tobytes(), table.documents.view(np.uint8).reshape(-1, DOCUMENT.itemsize)
+    compress = codec.compress
+    query_size = QUERY.itemsize
+    packed, start = [], 0
+    for index, end in enumerate(table.queries["documents"].cumsum().tolist()):
+        query = queries[index * query_size : (index + 1) * query_size]
+        rows = documents[start:end].tobytes("F")
+        packed.append(_LAYOUT + compress(query + rows + encode(table.names[start:end])))
+        start = end
+    return packed

@@ -1,0 +1,133 @@
+"""Keep any one person from outvoting the crowd.
+
+A search's weight depends on how often its sender has searched before and never on what was clicked, so the
+discount biases no rate. It applies to the search's showings and rewards alike.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from rankvane.arrays import Flags, Floats, Ints, Keys, Records, text_keys, within_runs
+from rankvane.policies.counters.table import COMMON_PEOPLE
+from rankvane.records.log import Decision
+from rankvane.records.summary import Summary
+
+# Searches that count in full whatever the crowd does: for one query, and for a whole surface.
+QUERY_ALLOWANCE = 1
+SURFACE_ALLOWANCE = 20
+# The crowd's habit is measured as if this many one-time searchers were in it, so nobody sets their own.
+_IMAGINED_PEOPLE = 5
+_NOBODY = bytes(8)
+_SLOT_BITS = 21
+# It differs from zero in the bits that pick a slot, so a person's pages do not push each other out.
+_LATER_PAGES = np.uint64(0x9E3779B97F4A7C15)
+
+
+class RepeatCounter:
+    """Counts repeats of keys in a fixed 16 MB.
+
+    A newcomer takes an occupied slot with chance 1 / count, so one-time keys replace each other and frequent
+    ones stay. It never counts too many. It is not stored, so each query also remembers its first people.
+    """
+
+    def __init__(self) -> None:
+        self._marks = np.zeros(1 << _SLOT_BITS, np.uint32)
+        self._counts = np.zeros(1 << _SLOT_BITS, np.uint32)
+        self._chance = np.random.default_rng(0)
+        self._day: int | None = None
+
+    def age(self, day: int) -> None:
+        """Counts halve every day."""
+        if self._day is not None and day > self._day:
+            self._counts >>= min(day - self._day, 31)
+        self._day = day
+
+    def count(self, keys: Keys) -> Ints:
+        """For each key, how many times it has now been seen."""
+        order = keys.argsort(kind="stable")
+        distinct, repeats = np.unique(keys[order], return_counts=True)
+        slots, marks = (distinct >> np.uint64(64 - _SLOT_BITS)).astype(int), distinct.astype(np.uint32)
+        resident, held = self._marks[slots] == marks, self._counts[slots]
+        before = np.where(resident, held, 0)
+        stays = resident | (self._chance.random(len(slots)) * held < repeats)
+        self._marks[slots[stays]] = marks[stays]
+        self._counts[slots[stays]] = np.minimum(before + repeats, 1 << 30)[stays]
+        seen = np.empty(len(keys), int)
+        seen[order] = before.repeat(repeats) + within_runs(repeats) + 1
+        return seen
+
+    def count_people(self, users: Keys, sessions: Keys, scope: Keys) -> Ints:
+        """The higher of the user's and the session's count within a scope; zero where there is neither."""
+        seen = np.zeros(len(users), int)
+        for hashes in users, sessions:
+            named = hashes != 0
+            seen[named] = np.maximum(seen[named], self.count((hashes ^ scope)[named]))
+        return seen
+
+
+def weigh(
+    decisions: Sequence[Decision],
+    offsets: Ints,
+    owners: Ints,
+    queries: Records,
+    surface: str,
+    summary: Summary,
+    repeats: RepeatCounter,
+) -> Floats:
+    """Each decision's weight. Also records the crowd's habits, in `queries[owners]` and in the summary."""
+    users = np.frombuffer(b"".join([decision.user or _NOBODY for decision in decisions]), np.uint64)
+    sessions = np.frombuffer(b"".join([decision.session or _NOBODY for decision in decisions]), np.uint64)
+    # Later pages have an allowance of their own, but only one: a caller could name any number of offsets.
+    first_page = offsets == 0
+    on_page = repeats.count_people(users, sessions, queries["key"][owners] ^ _LATER_PAGES * ~first_page)
+    known = _note_first_people(queries, owners, users, sessions, first_page)
+    # The counter forgets, and a new learner has an empty one.
+    on_page[known & first_page & (on_page == 1)] = 2
+    on_surface = repeats.count_people(users, sessions, text_keys([surface]))
+    weights = np.minimum(
+        _weights(on_page, QUERY_ALLOWANCE, queries["repetition"][owners], queries["people"][owners]),
+        _weights(on_surface, SURFACE_ALLOWANCE, summary.repetition, summary.people),
+    )
+    queries["anonymous"] += np.bincount(owners, on_page == 0, len(queries))
+    counted = queries["people"] + np.bincount(owners, first_page & (on_page == 1), len(queries))
+    marked = queries["first_people"].any(axis=2).sum(axis=1)
+    # While there is room for marks, they alone say who is new.
+    queries["people"] = np.maximum(np.where(marked < COMMON_PEOPLE, queries["people"], counted), marked)
+    queries["repetition"] += np.bincount(owners, first_page * _log_growth(on_page), len(queries))
+    summary.people += int((on_surface == 1).sum())
+    summary.repetition += float(_log_growth(on_surface).sum())
+    return weights.astype(np.float32)
+
+
+def _note_first_people(queries: Records, owners: Ints, users: Keys, sessions: Keys, first_page: Flags) -> Flags:
+    """Mark each query's first few people. Returns which searches are by one who had been marked before."""
+    hashes = np.column_stack([users, sessions])
+    marks, stored = np.where(hashes, hashes % np.uint64(0xFFFF) + np.uint64(1), 0), queries["first_people"]
+
+    def matching(rows: Ints) -> Flags:
+        own = marks[rows, None]
+        found: Flags = ((stored[owners[rows]] == own) & (own != 0)).any(axis=(1, 2))
+        return found
+
+    known = matching(np.arange(len(owners)))
+    waiting = np.flatnonzero(first_page & ~known & marks.any(axis=1))
+    for place in range(COMMON_PEOPLE):
+        free = waiting[~stored[owners[waiting], place].any(axis=1)]
+        firsts = free[np.unique(owners[free], return_index=True)[1]]
+        stored[owners[firsts], place] = marks[firsts]
+        waiting = waiting[~matching(waiting)]
+    return known
+
+
+def _log_growth(seen: Ints) -> Floats:
+    growth: Floats = np.log(np.maximum(seen, 1) / np.maximum(seen - 1, 1))
+    return growth
+
+
+def _weights(seen: Ints, least: int, repetition: Floats | float, people: Floats | int) -> Floats:
+    """1 up to about twice what a typical person does. After that, all the rest add up to as much again."""
+    # A geometric mean, which one robot barely moves.
+    typical = np.exp(np.minimum(repetition / (people + _IMAGINED_PEOPLE), np.log1p(people)))
+    weights: Floats = np.minimum(np.maximum(2 * typical - 1, least) / np.maximum(seen, 1), 1) ** 2
+    return weights

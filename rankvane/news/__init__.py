@@ -1,0 +1,1 @@
+"""Polling the feeds that supply the event detector with stories."""

@@ -1,0 +1,99 @@
+"""A ranker's learned state. Column 0 is the incoming rank, and the others are features.
+
+Weights are kept for features that are divided by their scale: their usual range within a search. A scale is the
+same for all searches, so the model is exactly linear in the raw features, and can be exported.
+"""
+
+from functools import cached_property
+
+import msgspec
+import numpy as np
+
+from rankvane.arrays import Flags, Floats, Ints
+
+LEAST_RANGE = 1e-30
+
+
+def rank_feature(width: int) -> Floats:
+    """It falls by 1 over the first twenty candidates."""
+    feature: Floats = np.log(np.arange(1, width + 1)) / -3
+    return feature
+
+
+class LinearWeights(msgspec.Struct, dict=True):
+    """What workers read."""
+
+    weights: Floats
+    names: list[str] = []
+    scales: Floats = msgspec.field(default_factory=lambda: np.ones(1))
+    unseen: dict[str, float] = {}
+    """Raw starting weights of features that have not come yet."""
+    gain: float = 1
+    """Weights keep the size that the operator gave them. This brings them to the size that exploring needs."""
+    directions: Floats | None = None
+    """For `cps`: those that won their knock-outs."""
+    learned: int = 0
+    """From how many searches."""
+    version: int = 0
+    frozen: bool = False
+    since_ms: int = 0
+    """Earlier decisions teach nothing: they are from before a rollback."""
+
+    @cached_property
+    def columns(self) -> dict[str, int]:
+        return {name: at for at, name in enumerate(self.names, 1)}
+
+    def columns_of(self, names: list[str]) -> Ints:
+        """Those of the rank and of a table's features; -1 for a feature that is not known."""
+        return np.array([0, *[self.columns.get(name, -1) for name in names]])
+
+    def raw_weights(self) -> dict[str, float]:
+        return self.unseen | dict(zip(self.names, (self.weights / self.scales)[1:].tolist(), strict=True))
+
+
+class Version(msgspec.Struct):
+    number: int
+    time_ms: int
+    cause: str
+    model: LinearWeights
+
+
+class Past(msgspec.Struct):
+    """For `cps`: one search that had a click."""
+
+    features: Floats
+    shown: Ints
+    clicked: Flags
+    log_chance: float
+
+
+class RankerMemory(msgspec.Struct):
+    """What only the learner needs."""
+
+    seen: Floats = msgspec.field(default_factory=lambda: np.zeros(1))
+    """By column: in how many searches it varied, and when it last did, counted in searches."""
+    used: Floats = msgspec.field(default_factory=lambda: np.zeros(1))
+    strays: Floats = msgspec.field(default_factory=lambda: np.zeros(1))
+    """By column: for how many searches in a row its range has been far above its scale, or minus that if below."""
+    versioned: tuple[int, int] = (0, 0)
+    """The searches learned from, and the time, at the latest version."""
+    past: list[Past] = []
+    # For `ridge`.
+    products: Floats | None = None
+    sums: Floats | None = None
+    anchor: Floats | None = None
+    pairs: float = 0
+    pages: Flags | None = None
+
+    def rearrange(self, sources: Ints) -> None:
+        """`sources` has the former column of each new one, or -1."""
+        self.seen, self.used, self.past = moved(self.seen, sources), moved(self.used, sources), []
+        self.strays = moved(self.strays, sources)
+        if self.products is not None and self.sums is not None and self.anchor is not None:
+            self.products = moved(moved(self.products, sources).T, sources)
+            self.sums, self.anchor = moved(self.sums, sources), moved(self.anchor, sources)
+
+
+def moved(values: Floats, sources: Ints) -> Floats:
+    """Along the last axis, with zero for a source of -1."""
+    return np.where(sources < 0, 0, values[..., sources])

@@ -1,0 +1,1 @@
+"""What is stored, as types and bytes. Nothing here reads or writes."""

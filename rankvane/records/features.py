@@ -1,0 +1,63 @@
+"""The stored form of an entry's features. A decision has those of each candidate, or its numbers as one table."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Generic, TypeVar
+
+import msgspec
+import numpy as np
+
+from rankvane.contract.messages import Features
+from rankvane.contract.page import Page
+from rankvane.policies.rankers.table import Numbers
+from rankvane.records.log import encode
+from rankvane.records.packing import codec
+
+Row = TypeVar("Row")
+
+
+class _Tabled(msgspec.Struct, Generic[Row]):
+    names: list[str]
+    values: bytes
+    """float64, candidate after candidate, with NaN for what is missing."""
+    texts: Sequence[Row]
+
+    def numbers(self) -> Numbers:
+        return Numbers(self.names, np.frombuffer(self.values).reshape(-1, len(self.names)))
+
+
+_LAZILY = msgspec.msgpack.Decoder(list[list[msgspec.Raw] | _Tabled[msgspec.Raw]])
+_WHOLLY = msgspec.msgpack.Decoder(list[list[dict[str, object]] | _Tabled[dict[str, object]]])
+
+
+def pack_features(pages: Sequence[Page]) -> bytes:
+    stored = [
+        _Tabled(page.numbers.names, page.numbers.values.tobytes(), page.features) if page.numbers else page.features
+        for page in pages
+    ]
+    return codec.compress_quickly(encode(stored)) if any(stored) else b""
+
+
+def unpack_features(packed: bytes, wanted: Mapping[int, list[int]]) -> list[Features]:
+    """`wanted` has indexes of candidates by their decision's place."""
+    stored, found = _LAZILY.decode(codec.decompress(packed)) if packed else None, []
+    for place, indexes in wanted.items():
+        own = stored[place] if stored else []
+        packed_rows = own.texts if isinstance(own, _Tabled) else own
+        rows: list[Features] = [msgspec.msgpack.decode(packed_rows[index]) if packed_rows else {} for index in indexes]
+        if isinstance(own, _Tabled):
+            for row, numbers in zip(rows, own.numbers().values[indexes].tolist(), strict=True):
+                row.update({name: each for name, each in zip(own.names, numbers, strict=True) if each == each})
+        found += rows
+    return found
+
+
+def unpack_pages(packed: bytes) -> list[tuple[Numbers | None, Sequence[Mapping[str, object]]]]:
+    """For each decision: its table, if it has one, and its candidates' other features."""
+    stored = _WHOLLY.decode(codec.decompress(packed)) if packed else []
+    return [(each.numbers(), each.texts) if isinstance(each, _Tabled) else (None, each) for each in stored]
+
+
+def without_pages(packed: bytes, places: Collection[int]) -> bytes:
+    """The same, with no features for these decisions."""
+    stored = _LAZILY.decode(codec.decompress(packed)) if packed else []
+    return packed and codec.compress_quickly(encode([[] if at in places else each for at, each in enumerate(stored)]))

@@ -1,0 +1,190 @@
+"""A surface as it is stored: its settings, and what must outlive a change to them."""
+
+from functools import cached_property
+
+import msgspec
+from msgspec.structs import replace
+
+from rankvane.contract.messages import CLICK
+from rankvane.contract.settings import Settings
+from rankvane.errors import ApiError, invalid
+from rankvane.policies.base import Source
+from rankvane.policies.counters.table import MAX_REWARD_TYPES
+from rankvane.policies.portfolio import Portfolio
+from rankvane.policies.rankers.base import Ranker
+from rankvane.policies.registry import SinglePolicy
+from rankvane.records.experiment import Experiment
+from rankvane.records.summary import Allocation
+from rankvane.store.keys import ShardKeys, shard_name, split_name
+
+# Closing a bucket takes the learner a few milliseconds.
+_SHORTEST_BUCKET_MS = 50
+
+
+class Surface(msgspec.Struct, dict=True, eq=False):
+    name: str
+    settings: Settings
+    slots: list[str]
+    """Every reward type that it has had. Counters are kept by slot, so this list only grows."""
+    lift_epoch: int
+    """Goes up with the policy, the holdout or the rewards. Lift and a portfolio's records then start again."""
+    experiments: list[Experiment] = []
+    """The one that runs, and those whose rewards may still come."""
+    experiments_started: int = 0
+    shard_count: int = 1
+
+    @classmethod
+    def create(cls, name: str, settings: Settings) -> "Surface":
+        return cls(name, settings, [CLICK], 0).with_settings(settings)
+
+    def with_settings(self, settings: Settings) -> "Surface":
+        if settings != self.settings:
+            self.refuse_while_running()
+        slots = self.slots + [kind for kind in settings.rewards if kind not in self.slots]
+        if len(slots) > MAX_REWARD_TYPES:
+            raise invalid(
+                f"`rewards`: a surface counts at most {MAX_REWARD_TYPES} types in its lifetime, and this one "
+                f"has had {', '.join(self.slots)}; use a new surface"
+            )
+        changed = any(
+            getattr(settings, name) != getattr(self.settings, name) for name in ("policy", "holdout", "rewards")
+        )
+        epoch, shards = self.lift_epoch + changed, settings.shards or self.shard_count
+        return replace(self, settings=settings, slots=slots, lift_epoch=epoch, shard_count=shards)
+
+    def with_experiment(self, experiment: Experiment) -> "Surface":
+        if experiment.number > self.experiments_started:
+            return replace(self, experiments=[*self.experiments, experiment], experiments_started=experiment.number)
+        return replace(self, experiments=[experiment if e.number == experiment.number else e for e in self.experiments])
+
+    def without_experiment(self, number: int) -> "Surface":
+        return replace(self, experiments=[each for each in self.experiments if each.number != number])
+
+    def refuse_while_running(self) -> None:
+        if self.running:
+            message = f"experiment {self.running.name!r} is running on surface {self.name!r}; stop it first"
+            raise ApiError(409, "experiment_running", message)
+
+    @cached_property
+    def owner(self) -> str:
+        """Its own name, or a lane's surface's."""
+        return split_name(self.name)[0]
+
+    @cached_property
+    def shard(self) -> int:
+        return split_name(self.name)[2]
+
+    @cached_property
+    def is_first(self) -> bool:
+        """The first shard has what spans them all: the prior, the models, and the results of experiments."""
+        return not self.shard
+
+    @cached_property
+    def keys(self) -> ShardKeys:
+        return ShardKeys(self.name)
+
+    @cached_property
+    def shards(self) -> list["Surface"]:
+        """Of this surface or lane. Each is a surface of its own, with a share of the queries."""
+        whole = self.name.partition("#")[0]
+        return [replace(self, name=shard_name(whole, shard, self.shard_count)) for shard in range(self.shard_count)]
+
+    @cached_property
+    def partitions(self) -> list["Surface"]:
+        """Every shard of it and of its lanes."""
+        return [each for shard in self.shards for each in shard.with_arms]
+
+    def shard_of(self, query_key: int) -> int:
+        # The detector's sketches and groups go by the lower bits.
+        return (query_key >> 40) % self.shard_count
+
+    @cached_property
+    def running(self) -> Experiment | None:
+        return next((each for each in self.experiments if not each.stopped_ms), None)
+
+    @cached_property
+    def with_arms(self) -> list["Surface"]:
+        """Itself, then its experiments' lanes. A lane is a surface with one arm for its policy."""
+        arm_states = [self.arm_state(each, arm) for each in self.experiments for arm in range(len(each.arm_states))]
+        return [self, *arm_states] if not self.keys.inherited else [self]
+
+    def arm_state(self, experiment: Experiment, arm: int) -> "Surface":
+        settings = replace(self.settings, policy=experiment.policies[arm])
+        name = shard_name(experiment.arm_states[arm], self.shard, self.shard_count)
+        return Surface(name, settings, self.slots, 0, [experiment], 0, self.shard_count)
+
+    @cached_property
+    def sources(self) -> set[Source]:
+        return {each.source for each in self.members.values()}
+
+    @cached_property
+    def members(self) -> dict[str, SinglePolicy]:
+        """The policies that use its learned state: its own, under no name, and any interleaved arms."""
+        named = {"": self.settings.policy}
+        if self.running and not self.running.arm_states:
+            named |= self.running.settings.arms
+        members: dict[str, SinglePolicy] = {}
+        for name, policy in named.items():
+            inner = policy.policies if isinstance(policy, Portfolio) else {"": policy}
+            members |= {".".join(filter(None, (name, label))): each for label, each in inner.items()}
+        return members
+
+    @cached_property
+    def named_rankers(self) -> dict[str, Ranker]:
+        return {name: each for name, each in self.members.items() if isinstance(each, Ranker)}
+
+    @cached_property
+    def rankers(self) -> dict[str, Ranker]:
+        """By the key of their state."""
+        return {each.key: each for each in self.named_rankers.values()}
+
+    @cached_property
+    def learns_on_settling(self) -> bool:
+        return self.trains_models or "gains" in self.sources
+
+    @cached_property
+    def trains_models(self) -> bool:
+        return (
+            "glm" in self.sources
+            or any(each.learns for each in self.rankers.values())
+            or isinstance(self.settings.policy, Portfolio)
+        )
+
+    @cached_property
+    def reads_on_settling(self) -> bool:
+        return self.learns_on_settling or bool(self.experiments)
+
+    def allocation(self, policy: Portfolio, stored: Allocation | None) -> Allocation:
+        """A portfolio's present shares, which are equal until the learner has set them."""
+        if fixed := policy.fixed_shares():
+            return Allocation(self.lift_epoch, fixed, max(fixed, key=fixed.__getitem__))
+        if stored and stored.epoch == self.lift_epoch and policy == self.settings.policy:
+            return stored
+        equal = dict.fromkeys(policy.policies, 1 / len(policy.policies))
+        return Allocation(self.lift_epoch, equal, next(iter(equal)))
+
+    @cached_property
+    def reward_weights(self) -> list[float]:
+        return [self.settings.rewards.get(kind, 0.0) for kind in self.slots]
+
+    @cached_property
+    def detects_events(self) -> bool:
+        return self.settings.events.mode in ("classifier", "signal")
+
+    @cached_property
+    def bucket_ms(self) -> int:
+        return max(round(self.settings.events.bucket_s * 1000), _SHORTEST_BUCKET_MS)
+
+    @cached_property
+    def click_window_ms(self) -> int:
+        return round(self.settings.click_window_s * 1000)
+
+    @cached_property
+    def count_delay_ms(self) -> int:
+        return round((self.settings.count_delay_s or 0) * 1000)
+
+    @cached_property
+    def conversion_window_ms(self) -> int:
+        """Zero where only clicks count, so that nothing is kept for conversions that cannot come."""
+        converts = any(kind != CLICK for kind in self.settings.rewards)
+        return round(self.settings.conversion_window_s * 1000) if converts else 0

@@ -1,0 +1,110 @@
+"""Metrics that are read from Redis at each scrape, so the learner's lag is right even when the learner is dead."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
+from typing import get_args
+
+from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, Metric
+
+from rankvane.admin.experiment_results import deciding_interval, report_experiment
+from rankvane.admin.surfaces import report_status, report_surface
+from rankvane.event_detector.events import EventState
+from rankvane.news.poller import report_feeds
+from rankvane.store.config.deployment import load_deployment
+from rankvane.store.config.experiments import is_on_record
+from rankvane.store.redis.client import RedisClient
+from rankvane.store.redis.connection import StoreUnavailable
+from rankvane.store.state.progress import read_progress
+
+_TIMEOUT_S = 0.5
+
+
+class StoreCollector:
+    def __init__(self, redis_url: str) -> None:
+        self._redis_url = redis_url
+
+    def collect(self) -> Iterator[Metric]:
+        try:
+            with RedisClient(self._redis_url, _TIMEOUT_S) as client:
+                stored = [*_health(client), *_lift(client), *_events(client), *_experiments(client)]
+        except StoreUnavailable:
+            stored = []
+        yield GaugeMetricFamily("rankvane_redis_up", "Whether Redis answers", bool(stored))
+        yield from stored
+
+
+def _gauge(
+    name: str, text: str, labels: Sequence[str], samples: Iterable[tuple[Sequence[str], float | None]]
+) -> Metric:
+    gauge = GaugeMetricFamily(f"rankvane_{name}", text, labels=labels)
+    for values, number in samples:
+        if number is not None:
+            gauge.add_metric(values, number)
+    return gauge
+
+
+def _health(client: RedisClient) -> Iterator[Metric]:
+    status = report_status(client)
+    yield GaugeMetricFamily("rankvane_redis_used_bytes", "Redis's memory in use", status.redis_used_bytes)
+    yield GaugeMetricFamily("rankvane_redis_max_bytes", "Redis's maxmemory, or 0", status.redis_max_bytes)
+    yield GaugeMetricFamily("rankvane_archive_bytes", "The size of the archive", status.archive_bytes)
+    days = math.inf if status.archive_days_until_full is None else status.archive_days_until_full
+    yield GaugeMetricFamily("rankvane_archive_days_until_full", "Until it fills its disk, at its present pace", days)
+    for name, text, field in (
+        ("damaged_records", "Records that were ever set aside because they could not be decoded", "damaged"),
+        ("learner_up", "Whether a learner holds the lease", "learner"),
+        ("learner_lag_seconds", "How far the learner is behind the log", "lag_s"),
+        ("learner_lag_records", "Records that the learner has not read", "lag"),
+        ("open_decisions", "Decisions that have not been settled", "open"),
+        ("unarchived_records", "Settled decisions and late conversions that wait for the archive", "unarchived"),
+    ):
+        yield _gauge(name, text, ["surface"], (([key], getattr(each, field)) for key, each in status.surfaces.items()))
+    failing = (([name], bool(each.archive_error)) for name, each in status.surfaces.items())
+    yield _gauge("archive_failing", "Whether the last write to the archive failed", ["surface"], failing)
+
+
+def _lift(client: RedisClient) -> Iterator[Metric]:
+    lifts = {name: report_surface(client, surface).lift for name, surface in load_deployment(client).surfaces.items()}
+    for name, text, field in (
+        ("lift", "The gain in clicks per search over the holdout, as a share", "value"),
+        ("lift_low", "Its lower bound", "low"),
+        ("lift_high", "Its upper bound", "high"),
+    ):
+        yield _gauge(name, text, ["surface"], (([key], getattr(each, field)) for key, each in lifts.items()))
+
+
+def _events(client: RedisClient) -> Iterator[Metric]:
+    failing = sum(bool(feed.error) for feed in report_feeds(client).feeds)
+    yield GaugeMetricFamily("rankvane_feeds_failing", "Feeds whose last poll failed", failing)
+    counts = {
+        name: [read_progress(client, shard.name).summary().events for shard in surface.shards]
+        for name, surface in load_deployment(client).surfaces.items()
+    }
+    events = CounterMetricFamily("rankvane_events", "Alarms that have entered each state", labels=["surface", "state"])
+    for surface, state in product(counts, get_args(EventState)):
+        events.add_metric([surface, state], sum(each.get(state, 0) for each in counts[surface]))
+    yield events
+
+
+def _experiments(client: RedisClient) -> Iterator[Metric]:
+    """Those that run or are still settling, and have not been deleted."""
+    settling = [each for surface in load_deployment(client).surfaces.values() for each in surface.experiments]
+    reports = [report_experiment(client, each) for each in settling if is_on_record(client, each)]
+    for name, text, field in (
+        ("running", "Whether it has not been stopped", lambda report: not report.stopped),
+        ("missing_ranking", "Searches left out for lack of a ranking", lambda report: report.missing_ranking),
+        ("sample_ratio_alarm", "Whether users are split unevenly", lambda report: report.sample_ratio_alarm),
+    ):
+        yield _gauge(f"experiment_{name}", text, ["experiment"], (([each.name], field(each)) for each in reports))
+    for name, text, of_arm in (
+        ("users", "People in the results", lambda report, arm: report.arms[arm].users),
+        ("impressions", "Searches in the results", lambda report, arm: report.arms[arm].impressions),
+        ("winner", "Whether the arm is the winner", lambda report, arm: report.winner == arm),
+        ("arm_stopped", "Whether the guardrail stopped the arm", lambda report, arm: report.arms[arm].stopped),
+        ("effect", "Lift or preference against the control", lambda *arm: deciding_interval(*arm).value),
+        ("effect_low", "Its lower bound", lambda *arm: deciding_interval(*arm).low),
+        ("effect_high", "Its upper bound", lambda *arm: deciding_interval(*arm).high),
+    ):
+        samples = (([each.name, arm], of_arm(each, arm)) for each in reports for arm in each.arms)
+        yield _gauge(f"experiment_{name}", text, ["experiment", "arm"], samples)

@@ -1,0 +1,1 @@
+"""The processes that `rankvane serve` runs."""

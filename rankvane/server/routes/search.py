@@ -1,0 +1,178 @@
+"""The two routes in the path of every search."""
+
+import asyncio
+import re
+import time
+from collections.abc import Sequence
+from typing import ClassVar
+
+import msgspec
+
+from rankvane.contract.bounds import LARGE_BYTES
+from rankvane.contract.decoding import Body, is_array, split_array
+from rankvane.errors import ApiError
+from rankvane.server.config import bears
+from rankvane.server.http.batching import Batcher, batches
+from rankvane.server.http.connection import Request
+from rankvane.server.http.errors import JSON, refuse
+from rankvane.server.metrics.workers import Metrics
+from rankvane.serving.click import ClickHandler
+from rankvane.serving.select import Selector
+from rankvane.serving.surfaces import ServedSurfaces
+
+_LOOPBACK_HOST = re.compile(rb"(localhost|127(\.\d+){3}|\[::1\])(:\d+)?")
+# `sendBeacon` always sends credentials, so a wildcard would not do. No cookie is ever read.
+_CROSS_ORIGIN = (
+    b"access-control-allow-origin: %b\r\n"
+    b"access-control-allow-credentials: true\r\n"
+    b"access-control-allow-methods: POST\r\n"
+    b"access-control-allow-headers: content-type, content-encoding\r\n"
+    b"access-control-max-age: 86400\r\n"
+    b"vary: origin\r\n"
+)
+# For requests that wait behind other batches: first they get the caller's order, then they are not even read.
+_HURRY_AFTER_S, _REFUSE_AFTER_S = 0.05, 0.1
+_OVERLOADED = ApiError(503, "busy", "the server is overloaded; show your own order, and send clicks again")
+_LARGE_REWARD = ApiError(413, "too_large", f"one reward is larger than {LARGE_BYTES:,} bytes")
+_encode = msgspec.json.Encoder().encode
+
+
+class Route:
+    """Takes one JSON object, which joins the batch of this turn of the loop, or an array of them."""
+
+    name: ClassVar[str]
+    success: ClassVar[int]
+    repeatable: ClassVar[bool]
+    """Whether an item that is sent twice counts once."""
+
+    def __init__(self, metrics: Metrics, api_key: str) -> None:
+        self._metrics = metrics
+        self._api_key = api_key.encode()
+        self._batcher = Batcher(self._answer_singles)
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def answer(self, bodies: Sequence[Body], senders: Sequence[Request]) -> Sequence[object]:
+        raise NotImplementedError
+
+    def answer_in_haste(self, bodies: Sequence[Body], senders: Sequence[Request]) -> Sequence[object]:
+        return self.answer(bodies, senders)
+
+    def headers(self, request: Request) -> bytes:
+        return JSON
+
+    def handle(self, request: Request) -> None:
+        if request.fault:
+            self.refuse(request, request.fault)
+        elif request.method != b"POST":
+            self.refuse(request, ApiError(405, "method_not_allowed", f"/{self.name} takes only POST"))
+        elif is_array(request.body):
+            task = asyncio.create_task(self._answer_array(request, time.thread_time()))
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
+        else:
+            self._batcher.submit(request)
+
+    def refuse(self, request: Request, refusal: ApiError) -> None:
+        allowed = b"allow: POST\r\n" if refusal.status == 405 else b""
+        refuse(request, refusal, self.name, self._metrics, self.headers(request) + allowed)
+
+    def _bears_key(self, request: Request) -> bool:
+        return bears(request.headers.get(b"authorization", b""), self._api_key)
+
+    def _respond(self, answered: Sequence[tuple[Request, object]], status: int) -> None:
+        for request, answer in answered:
+            request.connection.respond(status, self.headers(request), _encode(answer))
+        now = time.monotonic()
+        self._metrics.answered(self.name, status, [now - request.arrived_at for request, _ in answered])
+
+    def _answer_singles(self, requests: list[Request], waited_s: float) -> None:
+        bodies, answered = [each.body for each in requests], []
+        if waited_s > _REFUSE_AFTER_S:
+            answers: Sequence[object] = [_OVERLOADED] * len(requests)
+        else:
+            answers = (self.answer_in_haste if waited_s > _HURRY_AFTER_S else self.answer)(bodies, requests)
+        for request, answer in zip(requests, answers, strict=True):
+            if isinstance(answer, ApiError):
+                self.refuse(request, answer)
+            else:
+                answered.append((request, answer))
+        self._respond(answered, self.success)
+
+    async def _answer_array(self, request: Request, ready_at: float) -> None:
+        """Waits are in this thread's processor time, so that only work for other requests counts as load."""
+        answers: list[object] = []
+        try:
+            if (waited_s := time.thread_time() - ready_at) > _REFUSE_AFTER_S:
+                return self.refuse(request, _OVERLOADED)
+            items = split_array(request.body)
+            for batch in batches(list(map(len, items))):
+                # A caller would send searches that are already logged again, so their array is degraded instead.
+                if waited_s > _REFUSE_AFTER_S and self.repeatable:
+                    return self.refuse(request, _OVERLOADED)
+                answer = self.answer_in_haste if waited_s > _HURRY_AFTER_S else self.answer
+                answers += answer(items[batch], [request] * len(items[batch]))
+                # Other requests get their turn in between.
+                ready_at = time.thread_time()
+                await asyncio.sleep(0)
+                waited_s = time.thread_time() - ready_at
+            refusals = [answer for answer in answers if isinstance(answer, ApiError)]
+            if unstored := [refusal for refusal in refusals if refusal.status == 503]:
+                return self.refuse(request, unstored[0])
+        except ApiError as refusal:
+            return self.refuse(request, refusal)
+        for refused in refusals:
+            self._metrics.refused(self.name, refused.code)
+        self._respond([(request, [each.body() if isinstance(each, ApiError) else each for each in answers])], 200)
+
+
+class SelectRoute(Route):
+    name, success, repeatable = "select", 200, False
+
+    def __init__(self, surfaces: ServedSurfaces, metrics: Metrics, api_key: str, needs_key: bool) -> None:
+        super().__init__(metrics, api_key)
+        self._needs_key = needs_key
+        self._selector = Selector(surfaces, metrics.logged, metrics.degraded)
+
+    def handle(self, request: Request) -> None:
+        if (self._needs_key or _from_foreign_page(request)) and not (request.fault or self._bears_key(request)):
+            what = "/select" if self._needs_key else "/select from another `Origin`"
+            self.refuse(request, ApiError(401, "unauthorized", f"{what} needs the API key as `Authorization: Bearer`"))
+        else:
+            super().handle(request)
+
+    def answer(self, bodies: Sequence[Body], senders: Sequence[Request]) -> Sequence[object]:
+        return self._selector.answer(bodies)
+
+    def answer_in_haste(self, bodies: Sequence[Body], senders: Sequence[Request]) -> Sequence[object]:
+        return self._selector.shed(bodies)
+
+
+class ClickRoute(Route):
+    name, success, repeatable = "click", 202, True
+
+    def __init__(self, surfaces: ServedSurfaces, metrics: Metrics, api_key: str) -> None:
+        super().__init__(metrics, api_key)
+        self._handler = ClickHandler(surfaces, metrics.accepted)
+
+    def handle(self, request: Request) -> None:
+        if request.method == b"OPTIONS":
+            self._respond([(request, {})], 200)
+        else:
+            super().handle(request)
+
+    def headers(self, request: Request) -> bytes:
+        origin = request.headers.get(b"origin")
+        return JSON + _CROSS_ORIGIN % origin if origin else JSON
+
+    def answer(self, bodies: Sequence[Body], senders: Sequence[Request]) -> Sequence[object]:
+        sent = zip(bodies, map(self._bears_key, senders), strict=True)
+        answers = iter(self._handler.answer([each for each in sent if len(each[0]) <= LARGE_BYTES]))
+        return [next(answers) if len(body) <= LARGE_BYTES else _LARGE_REWARD for body in bodies]
+
+
+def _from_foreign_page(request: Request) -> bool:
+    """A page whose name was pointed at loopback has an `Origin` that matches `Host`, so the host is checked too."""
+    if (origin := request.headers.get(b"origin")) is None:
+        return False
+    host = request.headers.get(b"host", b"")
+    return not (origin == b"http://" + host and _LOOPBACK_HOST.fullmatch(host))

@@ -1,0 +1,1 @@
+"""The search worker: it answers /select and /click, and never learns."""

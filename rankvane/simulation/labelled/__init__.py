@@ -1,0 +1,1 @@
+"""A labelled table, played as searches."""

@@ -1,0 +1,1 @@
+"""Learning to rank on judged queries."""

@@ -1,0 +1,1 @@
+"""Simulated experiments, to plan real ones."""

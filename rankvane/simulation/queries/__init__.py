@@ -1,0 +1,1 @@
+"""A search engine whose queries keep their meaning."""

@@ -1,0 +1,1 @@
+"""A day on which queries change their meaning."""

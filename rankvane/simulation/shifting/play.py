@@ -1,0 +1,94 @@
+"""Play a shifting world's day against a ranker and keep the score."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from rankvane.arrays import Flags, Floats, Ints
+from rankvane.contract.messages import Candidate, Id, SelectRequest
+from rankvane.contract.settings import DAY_S, Events, Settings
+from rankvane.policies.portfolio import AnyPolicy
+from rankvane.simulation.offline import Offline
+from rankvane.simulation.queries.play import Score
+from rankvane.simulation.shifting.world import REGIONS, ShiftingWorld
+from rankvane.simulation.users import User, expected_clicks
+
+ROUND_S = 30
+
+
+class Round(NamedTuple):
+    now_s: float
+    queries: Ints
+    regions: Ints
+    reformulated: Flags
+    stories: Ints
+    """The query that each mentions."""
+    shifted: list[int]
+    """The truth, which only an oracle may use."""
+
+
+class ShiftRanker(Protocol):
+    def rank(self, traffic: Round) -> Ints: ...
+
+    def observe(self, queries: Ints, orders: Ints, clicks: Flags) -> None: ...
+
+
+class DetectingContender:
+    """Sends the searches and the stories to `Offline`, with the default settings but for the holdout."""
+
+    def __init__(self, policy: AnyPolicy, events: Events, world: ShiftingWorld, seed: int) -> None:
+        self.offline = Offline(Settings(policy, holdout=0, events=events), seed)
+        self._shown = world.start.shown
+        self._candidates: list[Id | Candidate] = [f"result {at}" for at in range(world.start.attraction.shape[1])]
+        self._sessions = 0
+
+    def rank(self, traffic: Round) -> Ints:
+        offline, now_s = self.offline, traffic.now_s
+        for query in traffic.shifted if offline.surface.settings.events.mode == "oracle" else ():
+            offline.announce(f"topic{query}x", now_s)
+        for query in traffic.stories.tolist():
+            offline.publish(f"More on topic{query}x", now_s)
+        first, self._sessions = self._sessions + 1, self._sessions + len(traffic.queries)
+        requests = [
+            SelectRequest(self._candidates, f"topic{query}x", self._shown, session=first + at, region=REGIONS[region])
+            for at, (query, region) in enumerate(zip(traffic.queries.tolist(), traffic.regions.tolist(), strict=True))
+        ]
+        # The searches that follow are for other queries, so they have no results to score.
+        follow_ups = [
+            SelectRequest([], f"{requests[at].query} today", session=first + at)
+            for at in np.flatnonzero(traffic.reformulated).tolist()
+        ]
+        orders = offline.select(requests + follow_ups, now_s)[: len(requests)]
+        return np.array(orders, int).reshape(-1, self._shown)
+
+    def observe(self, queries: Ints, orders: Ints, clicks: Flags) -> None:
+        self.offline.click(orders, clicks)
+
+
+def play_day(
+    world: ShiftingWorld,
+    user: User,
+    contender: ShiftRanker,
+    seed: int,
+    advance: Callable[[int], None] = lambda seconds: None,
+) -> Score:
+    """The same seed gives every ranker the same searches."""
+    rng, shown = np.random.default_rng(seed), world.start.shown
+    rounds: list[Floats] = []
+    for now_s in range(ROUND_S, DAY_S + 1, ROUND_S):
+        moment = world.at(now_s)
+        each = np.arange(len(moment.attraction))
+        queries = rng.permutation(each.repeat(rng.poisson(moment.searches_a_second * ROUND_S)))
+        regions = (rng.random((len(queries), 1)) > moment.regions.cumsum(axis=1)[queries, :-1]).sum(axis=1)
+        reformulated = rng.random(len(queries)) < moment.reformulation[queries]
+        stories = each.repeat(rng.poisson(moment.stories_a_second * ROUND_S))
+        orders = contender.rank(
+            Round(now_s, queries, regions, reformulated, stories, world.shifts(now_s - ROUND_S, now_s))
+        )
+        attraction = moment.attraction[queries[:, None], orders]
+        contender.observe(queries, orders, user.click(attraction, rng))
+        ideal, incoming = -np.sort(-moment.attraction)[queries, :shown], moment.attraction[queries, :shown]
+        rounds.append(np.array([expected_clicks(user, page) for page in (attraction, ideal, incoming)]))
+        advance(ROUND_S)
+    return Score(*np.hstack(rounds))

@@ -1,0 +1,77 @@
+"""A surface's totals as time goes by, at four resolutions. Each keeps a fixed number of samples."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from rankvane.experiments.intervals import Interval
+from rankvane.records.experiment import Experiment
+from rankvane.records.log import encode
+from rankvane.store import keys
+from rankvane.store.log.reader import LogReader
+from rankvane.store.redis.client import RedisClient
+from rankvane.store.state.fenced import FencedTransaction
+from rankvane.store.state.progress import ShardProgress
+
+STEPS_S = 2, 60, 1800, 21_600
+KEPT_SAMPLES = 360
+# The upper ends of the bins in which searches are counted by their time to answer. One more takes the rest.
+LATENCY_BOUNDS_S = 0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5
+_TRACE_FIELD = "#trace"
+
+
+class Sample(msgspec.Struct, array_like=True):
+    """Counts are totals so far, so a rate is the difference between any two samples."""
+
+    time_ms: int
+    decisions: int
+    clicks: int
+    lag_s: float
+    lift: tuple[float | None, float | None, float | None]
+    latencies: list[int]
+    """Of all surfaces."""
+
+
+class StoredTracePoint(NamedTuple):
+    """How an experiment stood."""
+
+    time_ms: int
+    impressions: int
+    arms: dict[str, Interval]
+
+
+_SAMPLE = msgspec.msgpack.Decoder(Sample)
+
+
+class ChartTransaction(FencedTransaction):
+    def __init__(self, reader: LogReader, progress: ShardProgress) -> None:
+        super().__init__(reader, progress, progress.holder, ("timeline_turn", progress.timeline_turn))
+
+    def add_sample(self, step_s: int, sample: Sample) -> None:
+        self._write("RPUSH", f"{self._keys.timeline}{step_s}", encode(sample))
+        self._write("LTRIM", f"{self._keys.timeline}{step_s}", -KEPT_SAMPLES, -1)
+
+    def store_trace(self, experiment: Experiment, trace: Sequence[StoredTracePoint]) -> None:
+        self._write("HSET", f"{self._keys.results}{experiment.number}", _TRACE_FIELD, encode(trace))
+
+
+def read_samples(client: RedisClient, surface: str, step_s: int, count: int = KEPT_SAMPLES) -> list[Sample]:
+    """The latest, oldest first."""
+    return list(map(_SAMPLE.decode, client.one("LRANGE", f"{keys.ShardKeys(surface).timeline}{step_s}", -count, -1)))
+
+
+def read_trace(client: RedisClient, experiment: Experiment) -> list[StoredTracePoint]:
+    stored = client.one(
+        "HGET", f"{keys.ShardKeys(experiment.settings.surface).results}{experiment.number}", _TRACE_FIELD
+    )
+    return msgspec.msgpack.decode(stored, type=list[StoredTracePoint]) if stored else []
+
+
+def add_latencies(client: RedisClient, counts: Sequence[int]) -> None:
+    if any(counts):
+        client.call(*[("HINCRBY", keys.LATENCIES, at, count) for at, count in enumerate(counts) if count])
+
+
+def read_latencies(client: RedisClient) -> list[int]:
+    return [int(each or 0) for each in client.one("HMGET", keys.LATENCIES, *range(len(LATENCY_BOUNDS_S) + 1))]

@@ -1,0 +1,1 @@
+"""What all shards share: settings, experiments, erasures and stories."""

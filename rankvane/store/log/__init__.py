@@ -1,0 +1,1 @@
+"""A shard's log of decisions and rewards."""

@@ -1,0 +1,1 @@
+"""A shard's learned state, and the transactions that write it."""
