@@ -81,7 +81,7 @@ def _truths(rows: pa.Table, world: World, rng: np.random.Generator) -> dict[str,
     location, spread = (np.stack(rows[name].to_numpy()) for name in ("location", "spread"))
     draws = Draws(*(rng.integers(2**64, size=size, dtype=np.uint64) for size in ((len(rows), 1), (1, CANDIDATES))))
     prediction = Prediction(
-        "counters", location, spread, None, rows["experience"].to_numpy()[:, None], [CANDIDATES] * len(rows), draws
+        "gamma", location, spread, None, rows["experience"].to_numpy()[:, None], [CANDIDATES] * len(rows), draws
     )
     pages = {name: (-each.scores(prediction)).argsort(kind="stable")[:, :SHOWN] for name, each in TARGETS.items()}
     return {

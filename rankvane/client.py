@@ -19,6 +19,7 @@ from rankvane.contract.messages import (
     SelectRequest,
 )
 from rankvane.contract.page import lay_out
+from rankvane.core.rules import apply_rules
 from rankvane.errors import ApiError
 
 __all__ = ["Candidate", "Client", "SelectAnswer"]
@@ -102,7 +103,7 @@ class Client:
 def _callers_order(request: SelectRequest) -> SelectAnswer:
     # Through JSON and back, the request is exactly what the server would have seen.
     with suppress(ApiError, msgspec.DecodeError, *_UNENCODABLE):
-        return lay_out(msgspec.json.decode(_encode(request), type=SelectRequest)).degraded_answer()
+        return apply_rules(lay_out(msgspec.json.decode(_encode(request), type=SelectRequest))).degraded_answer()
     # Even a request that the server would refuse gets its results back.
     ids = [
         each.id if isinstance(each, Candidate) else each.get("id") if isinstance(each, dict) else each

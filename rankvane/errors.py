@@ -20,3 +20,7 @@ class CommandError(Exception):
 
 def invalid(message: str) -> ApiError:
     return ApiError(400, "invalid_request", message)
+
+
+def unknown_surface(name: str) -> ApiError:
+    return ApiError(404, "unknown_surface", f"`surface`: there is no {name!r}; create it with PUT /api/surfaces/NAME")

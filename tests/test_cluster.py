@@ -8,7 +8,8 @@ import pytest
 from redis.crc import key_slot
 
 from loadtest.servers import Server, wait_for
-from rankvane.store.keys import DEPLOYMENT, ShardKeys, shard_name
+from rankvane.records.surface import shard_name
+from rankvane.store.keys import DEPLOYMENT, ShardKeys
 from tests.conftest import Frontend, clustered
 from tests.test_archive import archived
 

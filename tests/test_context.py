@@ -32,7 +32,7 @@ def test_the_number_of_segments_is_bounded():
     surface.select([SelectRequest(["a"], context={"visitor": str(at // 3)}) for at in range(3000)], 0)
     assert not surface.summary.segments
     surface.select([SelectRequest(["a"])], 0)
-    assert len(surface.summary.segments) == len(surface.shelf.queries) - 1 == MAX_SEGMENTS
+    assert len(surface.summary.segments) == len(surface.state.hashes["queries"]) - 1 == MAX_SEGMENTS
 
 
 def test_the_glm_with_no_features_is_no_worse_than_the_callers_order():

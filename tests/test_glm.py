@@ -5,10 +5,12 @@ import pytest
 from scipy.special import expit
 
 from rankvane.contract.messages import Candidate, SelectRequest
+from rankvane.models.glm import pack_evidence, unpack_evidence
 from rankvane.policies.glm import model, roster, vocabulary
 from rankvane.policies.glm.blocks import Blocks
+from rankvane.policies.glm.training import GlmMemory
 from rankvane.policies.glm.vocabulary import Vocabulary
-from rankvane.store.glm import pack_evidence, unpack_evidence
+from rankvane.records.packing import unpack_arrays
 from tests.test_policies import offline
 
 EXPLORERS = ["thompson:glm", "ucb:glm", "epsilon_greedy:glm"]
@@ -98,7 +100,7 @@ def test_a_feature_added_later_is_picked_up_without_a_dip():
 def test_it_forgets_nothing_on_steady_data_and_follows_a_reversal():
     surface, rng = offline("thompson:glm"), np.random.default_rng(0)
     play(surface, fresh_documents(DESCRIPTIONS["plain"]), 100, rng, k=3)
-    assert surface.shelf.memory.progress.faded == 0
+    assert unpack_arrays(surface.state.hashes["glm"]["memory"], GlmMemory).progress.faded == 0
     assert play(surface, fresh_documents(DESCRIPTIONS["plain"], sign=-1), 20, rng, k=3)[-5:].mean() > 0.9
 
 
@@ -125,12 +127,14 @@ def test_the_model_stays_within_its_bounds(monkeypatch):
 
     surface = offline("thompson:glm")
     play(surface, draw, 6, np.random.default_rng(0))
-    glm = surface.shelf.published.glm
+    glm = surface.parameters()["glm"][1]
     assert (len(glm.features.columns), len(glm.context.columns)) == (
         model.MAX_FEATURE_COLUMNS,
         model.MAX_CONTEXT_COLUMNS,
     )
-    assert glm.documents[:-1].nbytes <= 200_000 and set(surface.shelf.evidence) == set(glm.keys.tolist())
+    assert glm.documents[:-1].nbytes <= 200_000 and surface.state.hashes["glm"].keys() - {"model", "memory"} == set(
+        glm.keys.tolist()
+    )
 
 
 def test_a_column_that_fell_out_of_use_goes_to_a_newcomer():

@@ -1,19 +1,20 @@
 import json
-from types import SimpleNamespace
 
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rankvane.arrays import text_key
 from rankvane.contract.intake import RequestDecoder
+from rankvane.core.rules import apply_rules
 from rankvane.errors import ApiError
-from rankvane.models.base import glm_inputs
+from rankvane.models.batches import SearchBatch
+from rankvane.models.glm import _inputs
 from rankvane.policies.glm.model import Glm
 from rankvane.policies.glm.vocabulary import Column, Vocabulary
 from rankvane.policies.rankers.table import tabulate
 from rankvane.records.features import pack_features, unpack_features
-from rankvane.records.log import Decision, encode
-from rankvane.store.log.writer import Published
+from rankvane.records.log import Decision, Listing, encode
 
 USUAL = {"a": 1.5, "": 2, "caf\u00e9 id": True, "brand": "x"}
 values = st.one_of(st.floats(), st.integers(), st.booleans(), st.none(), st.just("text"), st.just("x" * 2000))
@@ -29,14 +30,14 @@ def body(sent, **request):
 
 def read(intake, text):
     try:
-        page = intake.page(text, {"default"})
+        page = apply_rules(intake.page(text, {"default"}))
     except ApiError as refusal:
         return refusal.message
     names, [table] = tabulate([page.numbers or page.features], len(page.ids))
     return (
         page.sent_ids,
         page.values,
-        page.pins,
+        page.constraints,
         {name: each for name, each in zip(names, table.T.tolist(), strict=True) if any(each)},
     )
 
@@ -70,15 +71,15 @@ def test_a_known_form_changes_nothing_that_is_logged_or_that_the_glm_sees(search
         Column("", flag=False, centre=5),
         Column("caf\u00e9 id"),
     ]
-    cache = SimpleNamespace(published=Published(glm=Glm(Vocabulary(9, False, [*numbers, Column("brand", "x")]))))
-    decisions = [Decision("", (0, 0, encode(page.ids), 0), len(page.ids), 1, 0) for page in usual]
+    glm = Glm(Vocabulary(9, False, [*numbers, Column("brand", text_key("x"))]))
+    decisions = [Decision("", Listing(0, 0, encode(page.ids), 0), len(page.ids), 1, 0) for page in usual]
 
     def logged(pages):
         rows = unpack_features(pack_features(pages), wanted)
         return [{name: value for name, value in row.items() if value is not None} for row in rows]
 
     assert logged(formed) == logged(usual)
-    assert np.allclose(glm_inputs(decisions, formed, cache).features, glm_inputs(decisions, usual, cache).features)
+    assert np.allclose(*(_inputs(glm, SearchBatch(decisions, pages, None)).features for pages in (formed, usual)))
 
 
 def test_a_known_form_keeps_strings_where_they_are_read_and_is_not_for_sparse_features():

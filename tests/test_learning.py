@@ -50,19 +50,16 @@ def test_the_default_beats_the_callers_order_and_textbook_thompson(name):
 def test_position_bias_and_the_prior_are_learned(steepness):
     world = make_world()
     surface, _ = trained(Thompson(), PositionBased(steepness), world)
-    learned = np.array(surface.shelf.published.prior.bias)[band_of(np.arange(10))]
+    learned = np.array(surface.prior.bias)[band_of(np.arange(10))]
     assert learned == pytest.approx(np.arange(1, 11.0) ** -steepness, rel=0.25)
     # The fitted means are hopeful by design.
-    hope = surface.shelf.published.prior.mean_by_rank[:8] / world.attraction.mean(axis=0)[:8]
+    hope = surface.prior.mean_by_rank[:8] / world.attraction.mean(axis=0)[:8]
     assert hope.min() > 0.85 and hope.max() < 1.35
 
 
 def test_position_bias_is_not_guessed_from_an_order_that_never_varies():
     surface, _ = trained(Incoming(), PositionBased(0.1), make_world(), 5000)
-    assert (
-        surface.shelf.published.prior.bias == pytest.approx(Prior().bias)
-        and surface.shelf.published.prior.means != Prior().means
-    )
+    assert surface.prior.bias == pytest.approx(Prior().bias) and surface.prior.means != Prior().means
 
 
 def test_a_new_query_starts_from_the_callers_order_even_after_an_upside_down_ranking():

@@ -5,7 +5,7 @@ import pytest
 from loadtest.load import search
 from rankvane.contract.messages import SelectRequest
 from rankvane.learner.loop import Learner
-from rankvane.store.spotlight import read_busiest
+from rankvane.store.charts import read_busiest
 from tests.test_learner import catch_up, client, select  # noqa: F401
 from tests.test_policies import offline
 

@@ -50,8 +50,8 @@ class Catalogue:
         return self.play(1, 200, explore=False, **options)
 
     def weights(self):
-        [state] = self.surface.shelf.rankers.values()
-        return state.model.raw_weights()
+        [weights] = self.surface.parameters()["linear"].values()
+        return weights.raw_weights()
 
 
 @pytest.mark.parametrize("name", RANKERS)
@@ -119,8 +119,8 @@ def test_outliers_neither_stop_learning_nor_spoil_the_weights(name, outlier):
     for second, last in enumerate([outlier, 0, 0, 0], 1):
         page = [Candidate(at, {"a": a, "b": b}) for at, (a, b) in enumerate([(2, 3), (1, 1), (last, last)])]
         surface.reward(0, surface.select([SelectRequest(page, k=2)], second)[0][1])
-    [state] = surface.shelf.rankers.values()
-    assert state.model.learned == 3 and np.isfinite(state.model.weights).all()
+    [weights] = surface.parameters()["linear"].values()
+    assert weights.learned == 3 and np.isfinite(weights.weights).all()
 
 
 def test_a_feature_that_comes_later_is_learned():
@@ -138,7 +138,7 @@ def test_clicks_on_a_pinned_result_teach_nothing(name):
     for second in range(3):
         for search, order in enumerate(surface.select([SelectRequest(page, pinned={"2": 1})] * 20, second)):
             surface.reward(search, order[0])
-    assert not surface.shelf.rankers
+    assert not surface.state.hashes["rankers"]
 
 
 def test_a_table_has_numbers_and_booleans_and_zero_for_the_rest():

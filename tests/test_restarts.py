@@ -37,7 +37,7 @@ class Shop:
 
     def impressions(self):
         self.offline.select([], self.now_s + 0.001)
-        return unpack_table(list(self.offline.shelf.queries.values())).documents["impressions"].sum()
+        return unpack_table(list(self.offline.state.hashes["queries"].values())).documents["impressions"].sum()
 
 
 @pytest.mark.parametrize("policy", ["thompson", "ucb", "epsilon_greedy"])
@@ -75,7 +75,7 @@ def test_a_false_alarm_gives_every_count_back(settings, copies):
     before = shop.impressions()
     assert shop.play(15, OLD, surging="chrome", region="uk")[1] > 0.8
     assert shop.events() == [("signal", "false_alarm")]
-    assert shop.impressions() == before + copies * 15 * 180 and len(shop.offline.shelf.queries) == copies
+    assert shop.impressions() == before + copies * 15 * 180 and len(shop.offline.state.hashes["queries"]) == copies
 
 
 def test_false_alarms_of_some_queries_spare_the_others():

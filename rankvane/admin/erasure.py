@@ -1,12 +1,10 @@
-"""Take in requests to erase a person, and past searches to count."""
+"""Take in requests to erase a person, and say how far they have come."""
 
 import re
 
-from rankvane.admin.surfaces import find_surface
-from rankvane.contract.history import ForgetReport, ForgetRequest, ImportAnswer, Imported, ImportRequest
-from rankvane.core.hashing import Keyring, normal_query
-from rankvane.errors import ApiError, invalid
-from rankvane.learner.jobs.erasure import latest_time_ms
+from rankvane.contract.history import ForgetReport, ForgetRequest
+from rankvane.core.hashing import Keyring
+from rankvane.errors import ApiError
 from rankvane.records.log import EntryId
 from rankvane.store.archive.registry import drop_archive, read_archives
 from rankvane.store.config.deployment import load_deployment
@@ -19,7 +17,7 @@ from rankvane.store.config.erasures import (
     read_secrets,
 )
 from rankvane.store.redis.client import RedisClient
-from rankvane.store.state.commands import leave_import
+from rankvane.store.redis.health import latest_time_ms
 from rankvane.store.state.progress import read_progress
 
 
@@ -52,16 +50,3 @@ def abandon_archive(client: RedisClient, name: str) -> None:
     """Stop waiting for an archive that no longer exists. If it does turn up again, it catches up."""
     if not drop_archive(client, name):
         raise ApiError(404, "unknown_archive", f"there is no archive {name!r}")
-
-
-def import_searches(client: RedisClient, request: ImportRequest) -> ImportAnswer:
-    deployment = load_deployment(client)
-    surface = find_surface(deployment, request.surface, arm_states=False)
-    if unknown := {kind for each in request.searches for kind in each.rewards} - surface.settings.rewards.keys():
-        raise invalid(f"`rewards`: {min(unknown)!r} is not in the surface's `rewards`")
-    key_of = Keyring(deployment.secret, surface.name).query_key
-    command = Imported([(key_of(normal_query(each.query)), each) for each in request.searches])
-    # Without prefixes, the part is known whole or not at all.
-    ids = [*request.prefix_ids, request.id] if request.prefix_ids else [request.id] * len(request.searches)
-    repeats = min(leave_import(client, shard, ids, command) for shard in surface.shards)
-    return ImportAnswer("accepted" if repeats < len(ids) else "repeat", repeats)

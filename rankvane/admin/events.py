@@ -12,6 +12,7 @@ from rankvane.event_detector.episodes import FEATURES
 from rankvane.event_detector.events import Announcement, Labelling
 from rankvane.records.surface import Surface
 from rankvane.store.config.deployment import load_deployment
+from rankvane.store.keys import keys_of
 from rankvane.store.log.clock import advance_clock, read_clock
 from rankvane.store.redis.client import RedisClient, now_ms
 from rankvane.store.state.commands import leave_command
@@ -38,7 +39,7 @@ def announce_event(client: RedisClient, request: EventRequest) -> OrderAnswer:
     query = normal_query(request.query)
     key = Keyring(deployment.secret, surface.name).query_key(query)
     for each in surface.shards[surface.shard_of(key)].with_arms:
-        leave_command(client, each.name, Announcement(key, query, advance_clock(client, each.keys)))
+        leave_command(client, each.name, Announcement(key, query, advance_clock(client, keys_of(each))))
     return OrderAnswer("accepted")
 
 
@@ -54,7 +55,7 @@ def label_event(client: RedisClient, number: int, request: LabelRequest) -> Orde
 def report_events(client: RedisClient, surface: Surface) -> list[EventReport]:
     events = []
     for shard in surface.shards:
-        wall = read_clock(client, shard.keys).to_wall
+        wall = read_clock(client, keys_of(shard)).to_wall
         events += [
             replace(e, time_ms=wall(e.time_ms), judged_ms=wall(e.judged_ms)) for e in read_events(client, [shard])
         ]

@@ -8,6 +8,7 @@ from rankvane.contract.times import moment
 from rankvane.experiments.intervals import Interval
 from rankvane.experiments.standings import Standings
 from rankvane.records.experiment import Experiment
+from rankvane.store.charts import StoredTracePoint
 from rankvane.store.redis.client import RedisClient, now_ms
 from rankvane.store.state.experiment_results import read_results
 
@@ -85,3 +86,10 @@ def _verdict(report: ExperimentReport) -> str:
         f" At the present lead, it needs about {report.needed.impressions:,} more searches." if report.needed else ""
     )
     return "No winner yet." + guess + halted
+
+
+def trace_point(client: RedisClient, experiment: Experiment, now_ms: int) -> StoredTracePoint:
+    report = report_experiment(client, experiment)
+    return StoredTracePoint(
+        now_ms, report.impressions, {arm: deciding_interval(report, arm) for arm in list(report.arms)[1:]}
+    )

@@ -16,16 +16,19 @@ from rankvane.draws import gamma_quantile
 from rankvane.event_detector.episodes import FEATURES
 from rankvane.experiments.intervals import Interval
 from rankvane.models.counters.beliefs import is_witnessed
-from rankvane.models.counters.codec import read_queries, unpack_table
+from rankvane.models.counters.codec import unpack_table
+from rankvane.models.state import QUERIES
 from rankvane.policies.counters.positions import band_of
 from rankvane.policies.counters.posterior import Counts, attraction, estimate, exposure_of
 from rankvane.policies.counters.prior import Prior
 from rankvane.policies.counters.table import Table
 from rankvane.records.surface import Surface
+from rankvane.store.charts import read_busiest, read_readings
 from rankvane.store.config.deployment import load_deployment
+from rankvane.store.keys import keys_of
 from rankvane.store.log.clock import read_clock
 from rankvane.store.redis.client import RedisClient
-from rankvane.store.spotlight import read_busiest, read_readings
+from rankvane.store.state.models import RedisState
 from rankvane.store.state.progress import read_progress
 
 _LISTED, _CONSIDERED = 25, 200
@@ -84,7 +87,7 @@ def detail_query(client: RedisClient, surface_name: str, query: str) -> QueryDet
         if min(place, at) < _MOST_RESULTS
     ]
     shard = surface.shards[surface.shard_of(key)]
-    readings, clock = read_readings(client, shard.name), read_clock(client, shard.keys)
+    readings, clock = read_readings(client, shard.name), read_clock(client, keys_of(shard))
     readings = readings[readings["key"] == key]
     signals = SignalSeries(
         [moment(clock.to_wall(each)) for each in readings["time_ms"].tolist()],
@@ -105,7 +108,7 @@ def _stored(client: RedisClient, surface: Surface, keys: Sequence[int]) -> dict[
     stored: dict[int, bytes | None] = {}
     for shard in surface.shards:
         own = [key for key in keys if surface.shard_of(key) == shard.shard]
-        stored.update(zip(own, read_queries(client, shard.keys, own), strict=True))
+        stored.update(zip(own, RedisState(client, shard).get(QUERIES, own), strict=True))
     return stored
 
 

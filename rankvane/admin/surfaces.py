@@ -5,18 +5,20 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from rankvane.admin.weights import present_model
 from rankvane.contract.operator import ArmReport, Backlog, Status, SurfaceReport
 from rankvane.core.lift import measure_lift
+from rankvane.errors import unknown_surface
+from rankvane.models.linear import named_rankers, read_weights
+from rankvane.models.portfolio import PORTFOLIO, present_allocation
 from rankvane.policies.counters.positions import band_of
 from rankvane.policies.portfolio import Portfolio, Record
 from rankvane.records.summary import Summary
 from rankvane.records.surface import Surface
-from rankvane.serving.surfaces import unknown_surface
 from rankvane.store.archive.registry import read_archives, read_usages
 from rankvane.store.config.deployment import Deployment, load_deployment
 from rankvane.store.redis.client import RedisClient
 from rankvane.store.redis.health import read_all_health
+from rankvane.store.state.models import RedisState
 from rankvane.store.state.progress import ShardProgress, read_progress
 
 _POSITIONS_REPORTED = 10, 50
@@ -45,7 +47,7 @@ def report_surface(client: RedisClient, surface: Surface) -> SurfaceReport:
     partitions, shards = read_partitions(client, surface)
     progress, summaries = shards[0], [each.summary() for each in shards]
     decisions, clicks, conversions = traffic_of(partitions)
-    searches, ranker = sum(each.searches for each in summaries), surface.named_rankers.get("")
+    searches, ranker = sum(each.searches for each in summaries), named_rankers(surface).get("")
     bands = band_of(np.arange(np.clip(max(each.deepest_position for each in summaries), *_POSITIONS_REPORTED)))
     return SurfaceReport(
         name=surface.name,
@@ -58,16 +60,18 @@ def report_surface(client: RedisClient, surface: Surface) -> SurfaceReport:
         queries=sum(each.queries for each in shards),
         discounted=round(1 - sum(each.weighted for each in summaries) / searches, 4) if searches else 0.0,
         segments=len({segment for each in summaries for segment in each.segments}),
-        weights=present_model(client, surface, ranker).raw_weights() if ranker else None,
+        weights=read_weights(RedisState(client, surface), ranker).raw_weights() if ranker else None,
         experiment=surface.running.name if surface.running else None,
-        portfolio=_report_portfolio(surface, progress, summaries[0]),
+        portfolio=_report_portfolio(client, surface, summaries[0]),
     )
 
 
-def _report_portfolio(surface: Surface, progress: ShardProgress, summary: Summary) -> dict[str, ArmReport] | None:
+def _report_portfolio(client: RedisClient, surface: Surface, summary: Summary) -> dict[str, ArmReport] | None:
     if not isinstance(surface.settings.policy, Portfolio):
         return None
-    allocation = surface.allocation(surface.settings.policy, progress.allocation)
+    allocation = present_allocation(
+        surface.settings.policy, surface, PORTFOLIO.load(RedisState(client, surface), surface)
+    )
     records = defaultdict(Record, summary.portfolio if summary.portfolio_epoch == surface.lift_epoch else {})
     return {
         name: ArmReport(round(share, 4), records[name].mean, records[name].decisions)

@@ -4,19 +4,23 @@ import math
 
 import numpy as np
 
+from rankvane.admin.experiment_results import trace_point
 from rankvane.arrays import Floats
 from rankvane.contract.charts import ExperimentTrace, Timeline, TracePoint
 from rankvane.contract.times import moment
-from rankvane.learner.jobs.time_series import trace_point
 from rankvane.records.experiment import Experiment
 from rankvane.records.surface import Surface
 from rankvane.store.charts import KEPT_SAMPLES, LATENCY_BOUNDS_S, STEPS_S, read_samples, read_trace
+from rankvane.store.keys import keys_of
 from rankvane.store.redis.client import RedisClient, now_ms
 
 
 def report_timeline(client: RedisClient, surface: Surface, span_s: float) -> Timeline:
     """A surface that is younger than the span gets the finest step that covers its life."""
-    now, tiers = now_ms(client, surface.keys.log), [read_samples(client, surface.owner, step_s) for step_s in STEPS_S]
+    now, tiers = (
+        now_ms(client, keys_of(surface).log),
+        [read_samples(client, surface.owner, step_s) for step_s in STEPS_S],
+    )
     if not all(tiers):
         return Timeline(STEPS_S[0])
     span_ms = min(1000 * span_s, now - min(tier[0].time_ms for tier in tiers))

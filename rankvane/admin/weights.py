@@ -8,18 +8,18 @@ import numpy as np
 from rankvane.contract.times import moment
 from rankvane.contract.weights import FeatureSample, PageSample, VersionReport, WeightsReport
 from rankvane.errors import ApiError, invalid
+from rankvane.models.linear import named_rankers, read_versions, read_weights
 from rankvane.policies.rankers.base import Ranker
 from rankvane.policies.rankers.table import FeatureTable, tabulate
-from rankvane.policies.rankers.versions import WeightsCommand, model_of
-from rankvane.policies.rankers.weights import LinearWeights
-from rankvane.records.features import unpack_features
+from rankvane.policies.rankers.versions import WeightsCommand, weights_of_version
+from rankvane.records.features import unpack_features, unpack_traces
 from rankvane.records.log import Entry, unpack_entry
 from rankvane.records.surface import Surface
-from rankvane.store.keys import ShardKeys
+from rankvane.store.keys import keys_of
 from rankvane.store.log.reader import LogReader
-from rankvane.store.rankers import read_models, read_versions, unpack_traces
 from rankvane.store.redis.client import RedisClient, now_ms
 from rankvane.store.state.commands import leave_command, waiting_commands
+from rankvane.store.state.models import RedisState
 
 _APPLIED_WITHIN_S = 3
 _SAMPLE_PAGES, _SAMPLE_NUMBERS, _SAMPLE_ENTRIES = 1000, 500_000, 1000
@@ -28,7 +28,7 @@ _SAMPLE_CANDIDATES = 50
 
 def find_ranker(surface: Surface, label: str | None) -> Ranker:
     """`label` names a policy of a portfolio or an interleaved arm. It is needed only where there are several."""
-    rankers = surface.named_rankers
+    rankers = named_rankers(surface)
     if label is None and (len(rankers) == 1 or "" in rankers):
         return next(iter(rankers.values()))
     if not rankers:
@@ -38,16 +38,10 @@ def find_ranker(surface: Surface, label: str | None) -> Ranker:
     return rankers[label]
 
 
-def present_model(client: RedisClient, surface: Surface, ranker: Ranker) -> LinearWeights:
-    return read_models(client, ShardKeys(surface.name), [ranker.key]).get(ranker.key) or ranker.start()
-
-
 def report_weights(client: RedisClient, surface: Surface, ranker: Ranker, version: int | None = None) -> WeightsReport:
-    present, versions = (
-        present_model(client, surface, ranker),
-        read_versions(client, ShardKeys(surface.name), ranker.key),
-    )
-    model = present if version is None else model_of(version, ranker.start(), versions)
+    state = RedisState(client, surface)
+    present, versions = read_weights(state, ranker), read_versions(state, ranker)
+    model = present if version is None else weights_of_version(version, ranker.start(), versions)
     if model is None:
         raise ApiError(404, "unknown_version", f"`version`: {version} was never made, or is no longer kept")
     rank_share, *shares = (abs(model.weights) / (abs(model.weights).sum() or 1)).round(4).tolist()
@@ -85,7 +79,9 @@ def command_weights(
     if not ranker.learns:
         raise ApiError(409, "fixed_weights", "a `linear` policy learns nothing; change its `weights` in the settings")
     report_weights(client, surface, ranker, version)
-    leave_command(client, surface.name, WeightsCommand(ranker.key, now_ms(client, surface.keys.log), action, version))
+    leave_command(
+        client, surface.name, WeightsCommand(ranker.key, now_ms(client, keys_of(surface).log), action, version)
+    )
     deadline = time.monotonic() + _APPLIED_WITHIN_S
     while (waiting := waiting_commands(client, surface.name)) and time.monotonic() < deadline:
         time.sleep(0.05)

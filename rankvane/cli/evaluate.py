@@ -41,6 +41,7 @@ def evaluate(
     """Estimate from a log what other policies would have earned. Needs no server."""
     from rankvane.evaluation import evaluating, targets
     from rankvane.evaluation.feature_sets import fit_feature_sets
+    from rankvane.models.registry import model_of
     from rankvane.policies.portfolio import members_of
 
     policies = {text: parse_policy(text, "--policy") for text in policy or () if text != LOGGED}
@@ -51,7 +52,8 @@ def evaluate(
     if sweep:
         check_plot(plot)
         points, policies = _swept(sweep, list(policies.values()), len(policy or ()) + len(features or ()))
-    reads_features = any(each.source in ("features", "glm") for own in policies.values() for each in members_of(own))
+    needs = [model_of(each).needs for own in policies.values() for each in members_of(own)]
+    reads_features = any(each.features or each.traces for each in needs)
     source = opened(log, form, [metric], surface, since, until, bool(features) or reads_features)
     if method != "weights":
         return _replay(source, policies, method, metric, as_json)

@@ -1,10 +1,11 @@
-"""A request's candidates, tidied, and the rules for what goes on the page whatever the policy."""
+"""A request's candidates, tidied."""
 
 from collections.abc import Iterable, Sequence
 from typing import cast
 
 from msgspec import Struct
 
+from rankvane.contract.constraints import UNCONSTRAINED, Constraints
 from rankvane.contract.messages import (
     MAX_CANDIDATES_WITHOUT_K,
     MAX_ID_LENGTH,
@@ -27,8 +28,8 @@ class Page(Struct, gc=False):
     ids: list[str]
     size: int
     """How many results the answer holds."""
-    pins: dict[int, int] | None = None
-    """From a candidate's index to its place on this page. A place beyond `size` is on a later page."""
+    constraints: Constraints = UNCONSTRAINED
+    """Set by `core.rules`."""
     values: list[float] | None = None
     features: Sequence[Features] = ()
     """Empty if no candidate has any."""
@@ -40,8 +41,7 @@ class Page(Struct, gc=False):
         return [sent_ids[index] for index in order]
 
     def degraded_answer(self) -> SelectAnswer:
-        order = list(range(len(self.ids)))
-        return SelectAnswer(None, self.results(place_pins(order, self.pins or {})[: self.size]), True)
+        return SelectAnswer(None, self.results(self.constraints.apply(list(range(len(self.ids))))[: self.size]), True)
 
 
 def lay_out(request: SelectRequest) -> Page:
@@ -73,30 +73,4 @@ def lay_out(request: SelectRequest) -> Page:
             page.values = [1.0 if each.value is None else each.value for each in details]
         if any(each.features for each in details):
             page.features = [each.features or {} for each in details]
-    if request.pinned:
-        _pin(page, request.pinned)
     return page
-
-
-def _pin(page: Page, pinned: dict[str, int]) -> None:
-    offset, k = page.request.offset, page.request.k
-    # A pin for an earlier page has missed its place, so its result is ranked like any other.
-    pins = {index: pinned[key] - 1 - offset for index, key in enumerate(page.ids) if pinned.get(key, 0) > offset}
-    if len(set(pins.values())) < len(pins):
-        raise invalid("`pinned`: two candidates are pinned to the same position")
-    page.pins = pins or None
-    # A list that does not fill its page has no later page to wait for.
-    if k is not None and k <= len(page.ids):
-        page.size = min(k, len(page.ids) - sum(place >= k for place in pins.values()))
-
-
-def place_pins(order: list[int], pins: dict[int, int]) -> list[int]:
-    """Put pinned candidates in their places, or last if the list is too short, and keep the rest in order.
-
-    >>> place_pins([3, 2, 1, 0], {0: 1, 3: 9})
-    [2, 0, 1, 3]
-    """
-    placed = [index for index in order if index not in pins]
-    for index in sorted(pins, key=pins.__getitem__):
-        placed.insert(pins[index], index)
-    return placed

@@ -1,69 +1,58 @@
-"""A worker's short memory of what one surface has learned."""
+"""A worker's short memory of what one shard has learned."""
 
 import math
 import time
-from collections.abc import Sequence
-from typing import Protocol
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
-from rankvane.models.counters.beliefs import Beliefs, Knowledge, believe, keys_to_read
-from rankvane.models.counters.codec import Parts, split_query
-from rankvane.records.log import Listing
+from rankvane.arrays import Floats
+from rankvane.contract.page import Page
+from rankvane.models.batches import SearchBatch
+from rankvane.models.counters.beliefs import BeliefCache
+from rankvane.models.counters.model import COUNTERS
+from rankvane.models.registry import model_of, models_of
+from rankvane.models.state import State
+from rankvane.policies.base import Policy, Prediction
+from rankvane.policies.counters.prior import Prior
+from rankvane.records.log import Decision
 from rankvane.records.surface import Surface
-from rankvane.store.log.writer import Published
 
 # Counters are `count_delay_s` old by design, so under steady traffic they may be up to half as old again.
 _FRESH_S = 0.25, 2.5
 # With gaps this long there is time to read Redis for every search.
 _QUIET_S = 0.1
-_RECORD_OVERHEAD_BYTES = 300
+_NO_PRIOR = Prior()
 
 
-class Reader(Protocol):
-    def read_published(self) -> Published: ...
+def load_parameters(surface: Surface, first_shard: State, previous: Mapping[str, Any]) -> dict[str, Any]:
+    """Read the parameters of each model that the surface uses, by the model's name."""
+    return {each.source: each.load(first_shard, surface, previous.get(each.source)) for each in models_of(surface)}
 
-    def read_queries(self, query_keys: Sequence[int]) -> Sequence[bytes | None]: ...
 
+class ModelCache:
+    """The models' parameters and the counters' beliefs. It is emptied whole when it is old."""
 
-class BeliefCache:
-    """Emptied whole when it is old, which is all the bookkeeping it needs."""
-
-    published: Published
-    """Set by `begin_batch`."""
-
-    def __init__(self, surface: Surface, reader: Reader) -> None:
-        self.weights = surface.reward_weights
-        self._reader = reader
+    def __init__(self, surface: Surface, state: State, read_parameters: Callable[[], dict[str, Any]]) -> None:
+        self._state, self._read_parameters = state, read_parameters
         self._fresh_s = min(max(surface.count_delay_ms / 2000, _FRESH_S[0]), _FRESH_S[1])
         self._expires = self._used_at = -math.inf
-        self.clear()
+        self.parameters: dict[str, Any] = {}
+        self.counters = BeliefCache(state, _NO_PRIOR, surface.reward_weights)
 
     def clear(self) -> None:
-        self._queries: dict[int, Parts] = {}
-        self._beliefs: dict[Listing, Beliefs] = {}
-        self.size = 0
-        """In bytes, roughly."""
+        self.counters = BeliefCache(self._state, self.parameters.get(COUNTERS.source, _NO_PRIOR), self.counters.weights)
 
     def begin_batch(self) -> None:
         now = time.monotonic()
         if now > self._expires or now - self._used_at > _QUIET_S:
+            self.parameters, self._expires = self._read_parameters(), now + self._fresh_s
             self.clear()
-            self.published, self._expires = self._reader.read_published(), now + self._fresh_s
         self._used_at = now
 
-    def beliefs(self, listings: Sequence[Listing]) -> list[Beliefs]:
-        cached = self._beliefs
-        if missing := list({listing for listing in listings if listing not in cached}):
-            knowledge = self.knowledge(keys_to_read(missing))
-            for listing, beliefs in zip(missing, believe(missing, knowledge, self.weights), strict=True):
-                cached[listing] = beliefs
-                self.size += len(listing[2]) + len(beliefs.candidates) + _RECORD_OVERHEAD_BYTES
-        return [cached[listing] for listing in listings]
+    def predict(self, policy: Policy, decisions: Sequence[Decision], pages: Sequence[Page]) -> Prediction:
+        searches = SearchBatch(decisions, pages, self.counters)
+        return model_of(policy).predict(self.parameters[policy.source], policy, searches)
 
-    def knowledge(self, query_keys: set[int]) -> Knowledge:
-        known = self._queries
-        if missing := [key for key in query_keys if key not in known]:
-            for key, stored in zip(missing, self._reader.read_queries(missing), strict=True):
-                query, documents, _ = split_query(stored)
-                known[key] = query, documents, b""
-                self.size += len(documents) + _RECORD_OVERHEAD_BYTES
-        return Knowledge(self.published.prior, known)
+    def explain(self, policy: Policy, decision: Decision, page: Page) -> dict[str, Floats]:
+        searches = SearchBatch([decision], [page], self.counters)
+        return model_of(policy).explain(self.parameters[policy.source], policy, searches)

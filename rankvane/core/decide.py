@@ -1,9 +1,7 @@
 """Order a batch of searches in one pass. The server and the simulator both decide here."""
 
-from bisect import bisect
-from collections import defaultdict
 from collections.abc import Sequence
-from itertools import accumulate, chain
+from itertools import chain
 from random import Random
 from typing import NamedTuple, TypeVar
 
@@ -11,21 +9,21 @@ import numpy as np
 from msgspec.structs import replace
 
 from rankvane.arrays import Floats, Ints
-from rankvane.contract.page import Page, place_pins
-from rankvane.core.cache import BeliefCache
+from rankvane.contract.page import Page
+from rankvane.core.cache import ModelCache
 from rankvane.core.hashing import Keyring, normal_query
 from rankvane.core.lift import cohort_of
-from rankvane.models.base import gather
 from rankvane.models.counters.segments import segment_of
+from rankvane.models.portfolio import choose_policies
+from rankvane.models.registry import needs_of
 from rankvane.policies.base import Prediction
-from rankvane.policies.portfolio import AnyPolicy, Portfolio
+from rankvane.policies.portfolio import AnyPolicy
 from rankvane.policies.rankers.table import MAX_FEATURES
 from rankvane.policies.rankers.trace import RankerTrace
 from rankvane.policies.registry import SinglePolicy
-from rankvane.records.features import pack_features
-from rankvane.records.log import Arm, Decision, Entry, Impression, ImpressionIndex, Trial, encode
+from rankvane.records.features import pack_features, pack_traces
+from rankvane.records.log import Arm, Decision, Entry, Impression, ImpressionIndex, Listing, Trial, encode
 from rankvane.records.surface import Surface
-from rankvane.store.rankers import pack_traces
 
 T = TypeVar("T")
 
@@ -58,7 +56,7 @@ def open_decision(page: Page, surface: Surface, keyring: Keyring, nonces: Random
     request_id = None if request.request_id is None else str(request.request_id)
     return Decision(
         query,
-        (query_key, request.offset, encode(page.ids), segment),
+        Listing(query_key, request.offset, encode(page.ids), segment),
         len(page.ids),
         page.size,
         seed,
@@ -66,7 +64,7 @@ def open_decision(page: Page, surface: Surface, keyring: Keyring, nonces: Random
         session,
         cohort,
         holdout,
-        page.pins,
+        page.constraints.pins or None,
         request_id,
         request.region,
         request.context,
@@ -78,7 +76,7 @@ def decide(
     decisions: list[Decision],
     pages: list[Page],
     surface: Surface,
-    cache: BeliefCache,
+    cache: ModelCache,
     explore: bool,
     policy: AnyPolicy | None = None,
     trial: Trial | None = None,
@@ -86,9 +84,11 @@ def decide(
     """One `Decided` for each policy that takes part, with the indexes of its decisions."""
     cache.begin_batch()
     decided = []
-    for member, arm, rows in choose_policies(policy or surface.settings.policy, decisions, surface, cache, explore):
+    for member, arm, rows in choose_policies(
+        policy or surface.settings.policy, decisions, surface, cache.parameters, explore
+    ):
         own, own_pages = pick(decisions, rows), pick(pages, rows)
-        prediction = gather(member, own, own_pages, cache)
+        prediction = cache.predict(member, own, own_pages)
         orders = arrange(own, member.scores(prediction) if explore else member.best_scores(prediction))
         decided.append(
             (
@@ -108,22 +108,6 @@ def pick(items: list[T], rows: Sequence[int]) -> list[T]:
     return items if len(rows) == len(items) else [items[row] for row in rows]
 
 
-def choose_policies(
-    policy: AnyPolicy, decisions: Sequence[Decision], surface: Surface, cache: BeliefCache, explore: bool
-) -> list[tuple[SinglePolicy, Arm | None, Sequence[int]]]:
-    if not isinstance(policy, Portfolio):
-        return [(policy, None, range(len(decisions)))]
-    allocation = surface.allocation(policy, cache.published.allocation)
-    names, bounds = list(allocation.shares), list(accumulate(allocation.shares.values()))
-    rows_of = defaultdict(list)
-    for row, decision in enumerate(decisions):
-        rows_of[names[bisect(bounds[:-1], decision.seed / 2**64)] if explore else allocation.best].append(row)
-    return [
-        (policy.policies[name], (allocation.epoch, name, allocation.shares[name]), rows)
-        for name, rows in rows_of.items()
-    ]
-
-
 def arrange(decisions: Sequence[Decision], scores: Floats) -> list[list[int]]:
     """Sort by score, then apply the holdout, the pins and the page's size."""
     orders = []
@@ -134,7 +118,7 @@ def arrange(decisions: Sequence[Decision], scores: Floats) -> list[list[int]]:
         elif size < len(order):
             order = [index for index in order if index < size]
         if decision.pins:
-            order = place_pins(order, decision.pins)
+            order = decision.constraints.apply(order)
         orders.append(order[: decision.shown_count])
     return orders
 
@@ -155,16 +139,16 @@ def log_records(decided: Decided, surface: Surface) -> tuple[Entry, ImpressionIn
         b"" if prediction.multiplier is None else prediction.multiplier[real].tobytes(),
         prediction.experience.tobytes(),
         decided.arm,
-        b"" if in_plays and "glm" not in surface.sources else pack_features(decided.pages),
+        b"" if in_plays and not needs_of(surface).features else pack_features(decided.pages),
         decided.trial,
         pack_traces(decided.traces),
         # During an experiment, those outside the holdout may get another policy than this one.
         0 if surface.running else surface.settings.holdout,
     )
     impression_index = ImpressionIndex(
-        [decision.listing[0] for decision in decisions],
-        [decision.listing[3] for decision in decisions],
-        [decision.listing[1] for decision in decisions],
+        [decision.listing.query_key for decision in decisions],
+        [decision.listing.segment for decision in decisions],
+        [decision.listing.offset for decision in decisions],
         [decision.cohort for decision in decisions],
         [decision.person for decision in decisions],
         shown_counts,
@@ -183,7 +167,7 @@ def impression_of(impression_index: ImpressionIndex, place: int, document: int) 
     if found < 0:
         return None
     position = impression_index.offsets[place] + (found - start) // 8
-    return (
+    return Impression(
         impression_index.query_keys[place],
         impression_index.segments[place],
         position,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from xxhash import xxh3_64_intdigest
 
 from rankvane.records.log import EntryId
-from rankvane.store.keys import split_name
+from rankvane.records.surface import split_name
 
 _SIGNATURE_BYTES = 12
 

@@ -62,7 +62,7 @@ def drawn(
         size = len(prediction.location[rows])
         draws = Draws(rng.integers(2**64, size=(count * size, 1), dtype=np.uint64), documents)
         tiled = Prediction(
-            prediction.source, location, spread, multiplier, experience, prediction.sizes[rows] * count, draws
+            prediction.link, location, spread, multiplier, experience, prediction.sizes[rows] * count, draws
         )
         scores = plackett_luce(tiled.location, draws) if isinstance(policy, Pairwise) else policy.scores(tiled)
         picks = picks_by(slates, scores.reshape(count, size, width), rows)

@@ -12,11 +12,14 @@ from rankvane.errors import CommandError
 from rankvane.evaluation.chances import certain, drawn, picks_by, uniform
 from rankvane.evaluation.reward_model import RewardModel
 from rankvane.evaluation.slates import Slates
+from rankvane.models.counters.model import COUNTERS
+from rankvane.models.registry import model_of
 from rankvane.policies.base import Prediction
 from rankvane.policies.incoming import Incoming
 from rankvane.policies.portfolio import AnyPolicy, Portfolio
 from rankvane.policies.random import Random
 from rankvane.policies.rankers.base import Ranker
+from rankvane.policies.supplied import Supplied
 
 _USE_REPLAY = "Pass --method replay or --method queue to let it learn from the log."
 
@@ -81,11 +84,11 @@ def _chances(policy: AnyPolicy, occasion: Occasion) -> Floats:
         if not (policy.weights and slates.features):
             raise CommandError(f"{policy.name} needs `weights`, and a log with features. {_USE_REPLAY}")
         return by_weights(slates, list(policy.weights), np.array(list(policy.weights.values()), float))
-    if logging and policy.source == logging.policy.source != "ranking":
-        return drawn(slates, policy, logging.prediction, occasion.rng)
-    if policy.source == "ranking":
+    if isinstance(policy, Supplied):
         raise CommandError("The log has a `supplied` ranking only where it was played. Compare it by an experiment.")
-    if policy.source != "counters":
+    if logging and model_of(policy) is model_of(logging.policy):
+        return drawn(slates, policy, logging.prediction, occasion.rng)
+    if model_of(policy) is not COUNTERS:
         raise CommandError(f"The log has no beliefs of the kind that this {policy.name} acts on. {_USE_REPLAY}")
     return drawn(slates, policy, _prediction_from_model(occasion), occasion.rng)
 
@@ -97,4 +100,4 @@ def _prediction_from_model(occasion: Occasion) -> Prediction:
     sizes = np.broadcast_to((slates.candidates >= 0).sum(axis=1), len(slates)).tolist()
     experience = np.broadcast_to(evidence.sum(axis=1, keepdims=True), (len(slates), 1))
     nothing = np.zeros((1, 1), np.uint64)
-    return Prediction("counters", factors, evidence**-0.5, None, experience, sizes, Draws(nothing, nothing))
+    return Prediction("gamma", factors, evidence**-0.5, None, experience, sizes, Draws(nothing, nothing))

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaln
+import scipy
 
 from rankvane.arrays import Floats, Ints, locate
 from rankvane.policies.counters.posterior import attraction, exposure_of
@@ -52,7 +52,12 @@ class Comparison(NamedTuple):
     def _fit(self, mean: Floats, shape: Floats | float) -> Floats:
         """The negative binomial's log likelihood, less what does not depend on the rate."""
         rate, total = shape / np.maximum(mean, 1e-9), shape + self.clicks
-        fit: Floats = gammaln(total) - gammaln(shape) + shape * np.log(rate) - total * np.log(rate + self.exposure)
+        fit: Floats = (
+            scipy.special.gammaln(total)
+            - scipy.special.gammaln(shape)
+            + shape * np.log(rate)
+            - total * np.log(rate + self.exposure)
+        )
         return fit
 
 

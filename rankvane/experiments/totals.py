@@ -4,10 +4,12 @@ A person's row has their searches, then their total in each column. An estimate 
 nobody counts for more than `cap` searches. Its variance is that between people.
 """
 
+from collections.abc import Sequence
+
 import msgspec
 import numpy as np
 
-from rankvane.arrays import Floats
+from rankvane.arrays import Floats, Ints
 from rankvane.experiments.intervals import Estimate
 
 
@@ -40,6 +42,15 @@ class Totals(msgspec.Struct):
         mean = total / weight
         residuals = max(squares - 2 * mean * products + mean**2 * weight_squares, 0)
         return Estimate(mean, (residuals + least_spread**2 * weight_squares / self.people) / weight**2)
+
+
+def add_searches(totals: Sequence[Totals], before: Floats, arms: Ints, whose: Ints, rows: Floats, cap: float) -> Floats:
+    """Add each of `rows` to the person in `whose`, and revise the totals of their arm. Return the new rows."""
+    after = before.copy()
+    np.add.at(after, whose, rows)
+    for arm, each in enumerate(totals):
+        each.revise(before[arms == arm], after[arms == arm], cap)
+    return after
 
 
 def _sums(rows: Floats, cap: float) -> Floats:

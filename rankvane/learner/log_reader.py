@@ -1,11 +1,10 @@
 """What one turn of the learner reads from the log."""
 
-import numpy as np
-
+from rankvane.arrays import Records
+from rankvane.models.base import MAX_TRAINING_SEARCHES
 from rankvane.models.batches import TrainingBatch
-from rankvane.models.glm import MAX_TRAINING_DECISIONS
-from rankvane.models.linear import MAX_CLICKED
-from rankvane.records.log import REWARD, Entry, EntryId, Outcomes
+from rankvane.models.registry import needs_of
+from rankvane.records.log import Entry, EntryId, Outcomes
 from rankvane.records.surface import Surface
 from rankvane.store.log.reader import Logged
 from rankvane.store.state.progress import ShardProgress
@@ -17,7 +16,6 @@ _STEP_CANDIDATES = 250_000
 _STEP_BYTES = 32 << 20
 STEP_REWARDS = 8000
 _STEP_SETTLED_ENTRIES = 5000
-_GLM_BYTES_A_MS = 50
 
 
 def due_entries(
@@ -38,26 +36,14 @@ def due_entries(
     return entries, due[-1].id if due else progress.counted_to, more
 
 
-def read_batch(
-    reader: ShardReader,
-    progress: ShardProgress,
-    entries: list[tuple[EntryId, Entry]],
-    packed_rewards: list[bytes],
-    until_ms: int,
-) -> TrainingBatch:
-    rewards = np.frombuffer(b"".join(packed_rewards), REWARD)
-    earlier = [EntryId(*entry) for entry in set(rewards[["ms", "sequence"]].tolist()) if entry <= progress.counted_to]
-    return TrainingBatch(
-        entries, rewards, reader.read_weights(earlier), progress.counted_to.ms, until_ms, progress.clock.skew_ms
-    )
+def earlier_weights(reader: ShardReader, progress: ShardProgress, rewards: Records) -> dict[EntryId, bytes]:
+    """Read the weights of the decisions that earlier steps counted, for the entries that have these rewards."""
+    entries = set(rewards[["ms", "sequence"]].tolist())
+    return reader.read_weights([EntryId(*entry) for entry in entries if entry <= progress.counted_to])
 
 
-def glm_can_wait(progress: ShardProgress, surface: Surface) -> bool:
-    """Storing the glm costs the same for one decision as for many, so a few wait for company."""
-    waited_ms = progress.now_ms - progress.trained_ms
-    gathered = progress.backlog().open * waited_ms / surface.click_window_ms
-    pause_ms = min(progress.trained_bytes / _GLM_BYTES_A_MS, surface.click_window_ms / 4)
-    return "glm" in surface.sources and 0 <= waited_ms < pause_ms and gathered < MAX_TRAINING_DECISIONS
+def reads_settled(surface: Surface) -> bool:
+    return needs_of(surface).settled or bool(surface.experiments)
 
 
 def closed_entries(reader: ShardReader, progress: ShardProgress, surface: Surface) -> tuple[list[Logged], bool]:
@@ -74,7 +60,7 @@ def closed_entries(reader: ShardReader, progress: ShardProgress, surface: Surfac
         if logged.id > progress.counted_to or logged.id.ms + window_ms(logged) >= progress.now_ms:
             break
         closed.append(logged)
-        size += (logged.size + logged.attached * ("glm" in surface.sources)) * surface.reads_on_settling
+        size += (logged.size + logged.attached * needs_of(surface).features) * reads_settled(surface)
         decisions += logged.decisions * bool(surface.experiments)
         if len(closed) == _STEP_SETTLED_ENTRIES or size >= _STEP_BYTES or decisions >= _STEP_DECISIONS:
             return closed, True
@@ -84,14 +70,16 @@ def closed_entries(reader: ShardReader, progress: ShardProgress, surface: Surfac
 def read_outcomes(
     reader: ShardReader, progress: ShardProgress, closed: list[Logged], surface: Surface
 ) -> list[tuple[Entry, Outcomes]]:
-    if not surface.reads_on_settling:
+    if not reads_settled(surface):
         return []
     pairs = list(zip(closed, reader.read_outcomes([logged.id for logged in closed], progress.clock), strict=True))
     # A ranker learns only from searches that had a click, and only from so many. So one that is behind catches up.
-    clicked = [(logged, len(outcomes.events)) for logged, outcomes in pairs if outcomes.events and surface.rankers]
+    clicked = [
+        (logged, len(outcomes.events)) for logged, outcomes in pairs if outcomes.events and needs_of(surface).traces
+    ]
     too_large = sum(logged.attached for logged, _ in clicked) // _STEP_BYTES + 1
-    stride = max(sum(clicks for _, clicks in clicked) // MAX_CLICKED, too_large)
-    attached = {each.id for each in (closed if "glm" in surface.sources else [each for each, _ in clicked[::stride]])}
+    stride = max(sum(clicks for _, clicks in clicked) // MAX_TRAINING_SEARCHES, too_large)
+    attached = {each.id for each in (closed if needs_of(surface).features else [each for each, _ in clicked[::stride]])}
     outcomes_of = {logged.id: outcomes for logged, outcomes in pairs}
     return [(entry, outcomes_of[entry_id]) for entry_id, entry in reader.read_entries(closed, attached)]
 

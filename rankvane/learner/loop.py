@@ -17,6 +17,7 @@ from rankvane.records.surface import Surface
 from rankvane.store.charts import STEPS_S
 from rankvane.store.config.deployment import DeploymentView, OlderFormat
 from rankvane.store.config.migration import migrate
+from rankvane.store.keys import keys_of
 from rankvane.store.log.clock import advance_clock
 from rankvane.store.log.damage import setting_damage_aside
 from rankvane.store.redis.client import RedisClient
@@ -70,7 +71,7 @@ class Learner:
 
     def _round(self, failures: list[StoreUnavailable]) -> bool:
         health, shards = read_all_health(self._client), self._view.latest().shards
-        addresses = {each.name: self._client.node_of(each.keys.progress) for each in shards}
+        addresses = {each.name: self._client.node_of(keys_of(each).progress) for each in shards}
         hosted: dict[NodeAddress, list[Surface]] = {address: [] for address in health}
         for shard in (reachable := [each for each in shards if addresses[each.name] in health]):
             hosted[addresses[shard.name]].append(shard)
@@ -93,7 +94,7 @@ class Learner:
 
     def _attend(self, shard: Surface, budget: MemoryBudget, maintaining: bool) -> bool:
         behind = False
-        advance_clock(self._client, shard.keys)
+        advance_clock(self._client, keys_of(shard))
         # Lanes come before their surface, which may retire them.
         for each in reversed(shard.with_arms):
             reader = ShardReader(self._client, each, self.name)

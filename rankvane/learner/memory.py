@@ -7,12 +7,14 @@ from functools import partial
 
 from rankvane.core.restarts.detector import Detector
 from rankvane.event_detector.events import Event
+from rankvane.models.counters.model import COUNTERS
 from rankvane.models.counters.repeats import RepeatCounter
 from rankvane.policies.counters.prior import Prior
 from rankvane.records.surface import Surface
 from rankvane.store.redis.client import RedisClient
 from rankvane.store.redis.connection import StoreUnavailable
 from rankvane.store.state.events import read_events, read_history
+from rankvane.store.state.models import RedisState
 from rankvane.store.state.progress import ShardProgress
 from rankvane.store.state.reader import ShardReader
 
@@ -29,7 +31,9 @@ class LearnerMemory:
         if reader.surface.is_first:
             return progress.prior()
         with suppress(StoreUnavailable):
-            self.priors[reader.surface.name] = reader.read_prior()
+            self.priors[reader.surface.name] = COUNTERS.load(
+                RedisState(reader.client, first := reader.surface.shards[0]), first, None
+            )
         return self.priors.get(reader.surface.name) or Prior()
 
     def keep_only(self, surfaces: Container[str]) -> None:

@@ -1,10 +1,8 @@
 """Hand what spans shards to the first of them, and take it there."""
 
-from collections.abc import Sequence
-
-from rankvane.learner.log_reader import glm_can_wait
-from rankvane.models.glm import MAX_TRAINING_DECISIONS
-from rankvane.policies.portfolio import Portfolio
+from rankvane.core.update import Closed
+from rankvane.models.base import MAX_TRAINING_SEARCHES
+from rankvane.models.registry import needs_of
 from rankvane.records.log import Entry, Outcomes
 from rankvane.records.summary import Summary
 from rankvane.records.surface import Surface
@@ -13,11 +11,9 @@ from rankvane.store.state.progress import START, ShardProgress
 from rankvane.store.state.reader import ShardReader
 from rankvane.store.state.transaction import Transaction
 
-ClosedEntries = Sequence[tuple[Entry, Outcomes]]
-
 
 def hand_over(
-    transaction: Transaction, shard: Surface, summaries: tuple[Summary, Summary], settled: ClosedEntries, credit: Credit
+    transaction: Transaction, shard: Surface, summaries: tuple[Summary, Summary], settled: Closed, credit: Credit
 ) -> None:
     """`summaries` are from before the turn and after it."""
     before, after = summaries
@@ -28,8 +24,6 @@ def hand_over(
 
 def take(reader: ShardReader, progress: ShardProgress, summary: Summary) -> Taken:
     """A shard that has failed over may do its last turns again. What has come before is left out."""
-    if not reader.surface.is_first or glm_can_wait(progress, reader.surface):
-        return Taken([], {}, False)
     taken = take_handovers(reader.client, reader.surface, progress)
     for each in taken.handovers:
         settled_to, evidence = summary.others.get(each.shard, (START, (0, 0, 0)))
@@ -45,10 +39,11 @@ def take(reader: ShardReader, progress: ShardProgress, summary: Summary) -> Take
     return taken
 
 
-def _for_models(settled: ClosedEntries, surface: Surface) -> list[tuple[Entry, Outcomes]]:
+def _for_models(settled: Closed, surface: Surface) -> list[tuple[Entry, Outcomes]]:
     """They learn from a sample, so under heavy traffic only a sample is sent."""
-    if not surface.trains_models:
-        return []
-    if "glm" not in surface.sources and not isinstance(surface.settings.policy, Portfolio):
-        return [(entry, outcomes) for entry, outcomes in settled if entry.traces]
-    return list(settled[:: sum(len(entry.decisions) for entry, _ in settled) // MAX_TRAINING_DECISIONS + 1])
+    needs = needs_of(surface, "surface")
+    if not needs.unclicked:
+        return [
+            (entry, outcomes) for entry, outcomes in settled if needs.settled and (entry.traces or not needs.traces)
+        ]
+    return list(settled[:: sum(len(entry.decisions) for entry, _ in settled) // MAX_TRAINING_SEARCHES + 1])

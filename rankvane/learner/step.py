@@ -6,25 +6,33 @@ A turn starts from Redis and ends in one commit, so it can be killed or repeated
 from contextlib import suppress
 from copy import copy
 
-from rankvane.core.update import study
+import numpy as np
+
+from rankvane.core.update import update
 from rankvane.learner.jobs.attribution import gather_credit, total_credit
-from rankvane.learner.jobs.busiest import busiest_queries
+from rankvane.learner.jobs.time_series import busiest_queries
 from rankvane.learner.log_reader import (
     STEP_REWARDS,
     closed_entries,
     due_entries,
-    glm_can_wait,
-    read_batch,
+    earlier_weights,
     read_late_outcomes,
     read_outcomes,
 )
 from rankvane.learner.memory import LearnerMemory
 from rankvane.learner.retention import Eviction, MemoryBudget, drop_conversion_indexes, drop_stale_queries
 from rankvane.learner.shard_merge import hand_over, take
+from rankvane.models.batches import TrainingBatch
+from rankvane.models.registry import models_of
+from rankvane.models.state import PROGRESS
+from rankvane.records.log import REWARD, encode
+from rankvane.records.summary import SUMMARY_FIELD
 from rankvane.store.config.deployment import load_deployment
 from rankvane.store.config.news import read_stories
 from rankvane.store.redis.connection import StoreUnavailable
 from rankvane.store.state.commands import read_commands
+from rankvane.store.state.models import RedisState
+from rankvane.store.state.outbox import Taken
 from rankvane.store.state.progress import ShardProgress, read_progress
 from rankvane.store.state.reader import ShardReader
 from rankvane.store.state.transaction import Transaction
@@ -37,7 +45,7 @@ def run_step(reader: ShardReader, memory: LearnerMemory, budget: MemoryBudget, a
     """Returns whether work was left over."""
     surface, progress = reader.surface, read_progress(reader.client, reader.surface.name)
     transaction = Transaction(reader, progress)
-    if reader.keys.inherited and not progress.turn:
+    if surface.is_arm_state and not progress.turn:
         return _open_arm_state(reader, progress, transaction)
 
     entries, counted_to, more_entries = due_entries(reader, progress, surface)
@@ -51,36 +59,34 @@ def run_step(reader: ShardReader, memory: LearnerMemory, budget: MemoryBudget, a
     if tidying := bool(entries or idle_for_long or budget.eviction):
         drop_stale_queries(reader, progress, transaction, budget.eviction or Eviction())
     # Only what earlier turns counted settles, so its weights are in Redis by now.
-    closed, more_closed = (
-        ([], False) if more_rewards or glm_can_wait(progress, surface) else closed_entries(reader, progress, surface)
-    )
+    state, unsettled = RedisState(reader.client, surface), progress.backlog().open
+    waiting = any(model.can_wait(state, surface, progress.now_ms, unsettled) for model in models_of(surface))
+    closed, more_closed = ([], False) if more_rewards or waiting else closed_entries(reader, progress, surface)
+
     summary, detector = progress.summary(), memory.take_detector(reader, progress)
-    until_ms = counted_to.ms if more_entries else progress.now_ms - surface.count_delay_ms
-    follows_news = surface.detects_events and detector.signals.history.watchlist.queries
-    batch = read_batch(reader, progress, entries, rewards, until_ms)
-    if progress.commands:
-        batch = batch._replace(commands=read_commands(reader.client, surface.name))
-    if follows_news:
-        with suppress(StoreUnavailable):  # They may be on another node.
-            batch = batch._replace(stories=read_stories(reader.client, detector.signals.recent_stories.last_story))
-    outcomes = read_outcomes(reader, progress, closed, surface)
-    taken, before = take(reader, progress, summary), copy(summary)
-    changes = study(
-        batch,
-        outcomes if surface.learns_on_settling else [],
-        surface,
-        (memory.prior(reader, progress), summary),
-        reader,
-        memory.repeats,
-        detector,
-        progress.now_ms,
-        progress.backlog().open,
-        [pair for each in taken.handovers for pair in each.settled],
+    records = np.frombuffer(b"".join(rewards), REWARD)
+    batch = TrainingBatch(
+        *(surface, summary, memory.prior(reader, progress), memory.repeats, progress.now_ms, entries, records),
+        after_ms=progress.counted_to.ms,
+        until_ms=counted_to.ms if more_entries else progress.now_ms - surface.count_delay_ms,
+        earlier_weights=earlier_weights(reader, progress, records),
+        open_decisions=unsettled,
+        skew_ms=progress.clock.skew_ms,
+        commands=read_commands(reader.client, surface.name) if progress.commands else (),
     )
-    if changes or taken.handovers:
-        transaction.store(changes, summary)
-    if changes.table:
-        transaction.count_busiest(busiest_queries(batch, changes.table))
+    if surface.detects_events and detector.signals.history.watchlist.queries:
+        with suppress(StoreUnavailable):  # They may be on another node.
+            batch.stories = read_stories(reader.client, detector.signals.recent_stories.last_story)
+    outcomes = read_outcomes(reader, progress, closed, surface)
+    taken = take(reader, progress, summary) if surface.is_first and not waiting else Taken([], {}, False)
+    before = copy(summary)
+    update(batch, state, detector, outcomes, [pair for each in taken.handovers for pair in each.settled])
+    if state.writes or summary != before or taken.handovers:
+        state.put(PROGRESS, {SUMMARY_FIELD: encode(summary)})
+    transaction.store(state)
+    transaction.store_signals(detector.history_to_store, detector.signals.readings)
+    if entries:
+        transaction.count_busiest(busiest_queries(batch, state))
     credit = gather_credit(outcomes, read_late_outcomes(reader, progress, batch), transaction, surface)
     if surface.is_first:
         total_credit([credit, *(each.credit for each in taken.handovers)], reader, transaction, budget.people_bytes)
@@ -100,7 +106,7 @@ def run_step(reader: ShardReader, memory: LearnerMemory, budget: MemoryBudget, a
     if (
         (days := progress.now_ms // _DAY_MS - progress.read_ms // _DAY_MS) > 0
         and progress.busiest
-        and not (behind or reader.keys.inherited)
+        and not (behind or surface.is_arm_state)
     ):
         transaction.fade_busiest(days)
     counted = sum(summary.evidence)

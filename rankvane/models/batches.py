@@ -1,25 +1,171 @@
-"""What one step of learning takes in."""
+"""What models are given: a batch of searches to predict, and a batch of the log to learn from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from rankvane.arrays import Records
-from rankvane.records.log import Entry, EntryId
-from rankvane.store.config.news import StoredStory
-from rankvane.store.state.commands import Command
+import numpy as np
+
+from rankvane.arrays import Flags, Floats, Ints, Keys, Records, text_key
+from rankvane.contract.page import Page
+from rankvane.draws import Draws
+from rankvane.models.counters.beliefs import BELIEF, BeliefCache, document_keys
+from rankvane.models.counters.repeats import RepeatCounter
+from rankvane.policies.base import Link, Prediction
+from rankvane.policies.counters.prior import Prior
+from rankvane.records.commands import Command, StoredStory
+from rankvane.records.log import Decision, Entry, EntryId, Outcomes, unpack_ids
+from rankvane.records.summary import Summary
+from rankvane.records.surface import Surface
 
 
-class TrainingBatch(NamedTuple):
+class SearchBatch(NamedTuple):
+    """Searches that one policy answers together. Arrays have a row for each, padded to the longest list."""
+
+    decisions: Sequence[Decision]
+    pages: Sequence[Page]
+    counters: BeliefCache
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.decisions), max([decision.size for decision in self.decisions])
+
+    def documents(self) -> Keys:
+        return document_keys([decision.listing for decision in self.decisions])[0]
+
+    def ranks(self) -> Ints:
+        """Return each candidate's place in the caller's order, counted from the top of the first page."""
+        ranks: Ints = np.arange(self.shape[1]) + np.array([decision.offset for decision in self.decisions])[:, None]
+        return ranks
+
+    def beliefs(self) -> tuple[Records, list[float]]:
+        """Return the counters' BELIEF about each candidate, and how many searches each row's rest on."""
+        shape, beliefs = self.shape, self.counters.beliefs([decision.listing for decision in self.decisions])
+        rows = [each.candidates.ljust(shape[1] * BELIEF.itemsize, b"\0") for each in beliefs]
+        return np.ndarray(shape, BELIEF, b"".join(rows)), [each.experience for each in beliefs]
+
+    def values(self) -> Floats | None:
+        """Return each candidate's `value`, if any has one."""
+        values = None
+        for row, decision in enumerate(self.decisions):
+            if decision.values:
+                values = np.ones(self.shape, np.float32) if values is None else values
+                values[row, : decision.size] = decision.values
+        return values
+
+    def free_places(self) -> tuple[Flags, list[int]]:
+        """Return which candidates a policy may move, and how many of them each page may need."""
+        free = np.arange(self.shape[1]) < np.array([decision.size for decision in self.decisions])[:, None]
+        places = [decision.shown_count for decision in self.decisions]
+        for row, decision in enumerate(self.decisions):
+            if decision.pins:
+                free[row, : decision.size] = own = decision.constraints.free(decision.size)
+                places[row] = min(places[row], int(own.sum()))
+        return free, places
+
+    def prediction(
+        self,
+        documents: Keys,
+        location: Floats,
+        spread: Floats,
+        experience: Sequence[float],
+        multiplier: Floats | None = None,
+        link: Link = "gamma",
+    ) -> Prediction:
+        """Complete a model's arrays with the sizes and the random draws of these searches."""
+        sizes, seeds = [each.size for each in self.decisions], [each.seed for each in self.decisions]
+        draws = Draws(np.array(seeds, np.uint64)[:, None], documents)
+        return Prediction(link, location, spread, multiplier, np.array(experience, np.float32)[:, None], sizes, draws)
+
+
+@dataclass
+class TrainingBatch:
+    """What one step of learning takes in. Its times are on the shard's clock."""
+
+    surface: Surface
+    summary: Summary
+    """Models change it in place."""
+    prior: Prior
+    repeats: RepeatCounter
+    now_ms: int
     entries: Sequence[tuple[EntryId, Entry]]
+    """Those that are due to be counted."""
     rewards: Records
     """REWARD records, of these entries or of earlier ones."""
-    earlier_weights: Mapping[EntryId, bytes]
-    """`Changes.weights` of the earlier entries that the rewards belong to."""
     after_ms: int
     """The time of the last entry that an earlier step counted."""
     until_ms: int
-    """With this lesson, all decisions before this time have been counted."""
+    """With this batch, all decisions before this time have been counted."""
+    earlier_weights: Mapping[EntryId, bytes] = field(default_factory=dict)
+    """The weights of the decisions in those earlier entries, where some were discounted."""
+    settled: Sequence["SettledDecision"] = ()
+    """Decisions whose click window has closed. An earlier step has counted them."""
+    open_decisions: int = 0
     skew_ms: int = 0
-    """The time of day less the shard's time, which all other times here are in."""
+    """The time of day less the shard's time."""
     commands: Sequence[Command] = ()
     stories: Sequence[StoredStory] = ()
+    counter_keys: Callable[[Keys, Ints], Keys] = field(default=lambda query_keys, decided_ms: query_keys)
+    """From queries' keys to those of the counters that were in use at these times, which a restart changes."""
+    testing: Sequence[int] = ()
+    """The keys of the restarted queries that await a verdict."""
+
+
+class SettledDecision(NamedTuple):
+    """One decision with everything that came of it."""
+
+    entry: Entry
+    time_ms: int
+    """On its own shard's clock. `wall_ms` is the time of day, which all shards share."""
+    wall_ms: int
+    decision: Decision
+    place: int
+    first_shown: int
+    first_candidate: int
+    weight: float
+    events: list[tuple[int, int]]
+    """Each a document's key and a reward slot."""
+
+    def shown(self) -> Ints:
+        return np.frombuffer(self.entry.shown, np.uint16, self.decision.shown_count, 2 * self.first_shown)
+
+    def location(self) -> Floats:
+        return np.frombuffer(self.entry.location, np.float32, self.decision.size, 4 * self.first_candidate)
+
+    def rewards(self, weights: Sequence[float]) -> dict[int, float]:
+        """By candidate's index: the weights of its events, times its value."""
+        if not self.events:
+            return {}
+        decision, rewards = self.decision, dict[int, float]()
+        indexes = {text_key(name): index for index, name in enumerate(unpack_ids(decision.listing.packed_ids))}
+        for document, slot in self.events:
+            index = indexes[document]
+            rewards[index] = rewards.get(index, 0) + weights[slot] * (decision.values[index] if decision.values else 1)
+        return rewards
+
+
+def settled_decisions(closed: Sequence[tuple[Entry, Outcomes]]) -> list[SettledDecision]:
+    settled = []
+    for entry, outcomes in closed:
+        entry_id, events, stored_weights, *_ = outcomes
+        weights = memoryview(stored_weights).cast("f") if stored_weights else [1.0] * len(entry.decisions)
+        by_place: list[list[tuple[int, int]]] = [[] for _ in entry.decisions]
+        for place, document, slot in events:
+            by_place[place].append((document, slot))
+        shown = candidates = 0
+        for place, decision in enumerate(entry.decisions):
+            settled.append(
+                SettledDecision(
+                    entry,
+                    entry_id.ms,
+                    outcomes.wall_ms,
+                    decision,
+                    place,
+                    shown,
+                    candidates,
+                    weights[place],
+                    by_place[place],
+                )
+            )
+            shown, candidates = shown + decision.shown_count, candidates + decision.size
+    return settled

@@ -1,99 +1,121 @@
-"""Learn from decisions whose click window has closed, clicked or not: the glm, exp3 and the portfolio."""
+"""The logistic model: one posterior over features, context and documents, for all queries."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import groupby
-from typing import NamedTuple
+from typing import TypeVar
 
 import numpy as np
 
-from rankvane.arrays import Floats, Ints, Records, text_key, text_keys, within_runs
-from rankvane.policies.counters.positions import band_of
-from rankvane.policies.counters.prior import Prior
-from rankvane.policies.counters.tally import GAIN
-from rankvane.policies.exp3 import Exp3
-from rankvane.policies.glm.training import Examples
+from rankvane.arrays import Floats, Ints, Keys, text_keys, within_runs
+from rankvane.contract.page import Page
+from rankvane.models.base import MAX_TRAINING_SEARCHES, Model, Needs
+from rankvane.models.batches import SearchBatch, SettledDecision, TrainingBatch
+from rankvane.models.state import PROGRESS, State
+from rankvane.policies.base import Policy, Prediction
+from rankvane.policies.glm.blocks import Blocks
+from rankvane.policies.glm.model import Glm, Inputs
+from rankvane.policies.glm.training import Examples, GlmMemory, train
 from rankvane.policies.glm.vocabulary import Row
-from rankvane.policies.portfolio import Portfolio, Record, shares
+from rankvane.policies.rankers.table import Numbers
 from rankvane.records.features import unpack_features
-from rankvane.records.log import Decision, Entry, Outcomes, unpack_ids
-from rankvane.records.packing import plain_size
-from rankvane.records.summary import Allocation, Summary
+from rankvane.records.log import unpack_ids
+from rankvane.records.packing import pack_arrays, plain_size, unpack_arrays
 from rankvane.records.surface import Surface
 
-# Beyond these, a turn trains on an even sample. Traffic that heavy has evidence to spare, and time to none.
-MAX_TRAINING_DECISIONS = 1000
+T = TypeVar("T")
+
+_KEY, _VERSION = "glm", "glm_turn"
+_STORED_BYTES_A_MS = 50
+# The glm's uncertainty is shared by all queries, so it explores each as counters would after this many searches.
+_GLM_EXPERIENCE = 50.0
+_NO_FEATURES: Row = {}
+# Beyond these too, a step trains on an even sample.
 _MAX_TRAINING_IMPRESSIONS = 10_000
 _MAX_TRAINING_BYTES = 8 << 20
 _DEEPEST_TRAINING_PLACE = 100
 
 
-class SettledDecision(NamedTuple):
-    """One decision with everything that came of it."""
+class GlmModel(Model[tuple[bytes | None, Glm]]):
+    """Its hash has `model` for workers, `memory` for the learner, and each document's evidence.
 
-    entry: Entry
-    time_ms: int
-    """On its own shard's clock. `wall_ms` is the time of day, which all shards share."""
-    wall_ms: int
-    decision: Decision
-    place: int
-    first_shown: int
-    first_candidate: int
-    weight: float
-    events: list[tuple[int, int]]
-    """Each a document's key and a reward slot."""
+    Its parameters are the model together with a version, which spares workers from reading it again unchanged.
+    """
 
-    def shown(self) -> Ints:
-        return np.frombuffer(self.entry.shown, np.uint16, self.decision.shown_count, 2 * self.first_shown)
+    source, link, keys = "glm", "logistic", (_KEY,)
+    needs = Needs(settled=True, unclicked=True, features=True)
 
-    def location(self) -> Floats:
-        return np.frombuffer(self.entry.location, np.float32, self.decision.size, 4 * self.first_candidate)
+    def load(
+        self, state: State, surface: Surface, previous: tuple[bytes | None, Glm] | None
+    ) -> tuple[bytes | None, Glm]:
+        [version] = state.get(PROGRESS, [_VERSION])
+        return previous if previous and previous[0] == version else (version, _read(state, "model", Glm))
 
-    def rewards(self, weights: Sequence[float]) -> dict[int, float]:
-        """By candidate's index: the weights of its events, times its value."""
-        if not self.events:
-            return {}
-        decision, rewards = self.decision, dict[int, float]()
-        indexes = {text_key(name): index for index, name in enumerate(unpack_ids(decision.listing[2]))}
-        for document, slot in self.events:
-            index = indexes[document]
-            rewards[index] = rewards.get(index, 0) + weights[slot] * (decision.values[index] if decision.values else 1)
-        return rewards
+    def predict(self, parameters: tuple[bytes | None, Glm], policy: Policy, searches: SearchBatch) -> Prediction:
+        inputs, multiplier = _inputs(parameters[1], searches), searches.values()
+        if any(searches.counters.weights[1:]):
+            # The glm models clicks. What a click leads to, late conversions included, is for the counters to say.
+            per_click = searches.beliefs()[0]["per_click"]
+            multiplier = per_click if multiplier is None else multiplier * per_click
+        experience = [_GLM_EXPERIENCE] * len(searches.decisions)
+        return searches.prediction(inputs.documents, *parameters[1].predict(inputs), experience, multiplier, "logistic")
 
+    def explain(self, parameters: tuple[bytes | None, Glm], policy: Policy, searches: SearchBatch) -> dict[str, Floats]:
+        return parameters[1].influences(_inputs(parameters[1], searches))
 
-def settled_decisions(closed: Sequence[tuple[Entry, Outcomes]]) -> list[SettledDecision]:
-    settled = []
-    for entry, outcomes in closed:
-        entry_id, events, stored_weights, *_ = outcomes
-        weights = memoryview(stored_weights).cast("f") if stored_weights else [1.0] * len(entry.decisions)
-        by_place: list[list[tuple[int, int]]] = [[] for _ in entry.decisions]
-        for place, document, slot in events:
-            by_place[place].append((document, slot))
-        shown = candidates = 0
-        for place, decision in enumerate(entry.decisions):
-            settled.append(
-                SettledDecision(
-                    entry,
-                    entry_id.ms,
-                    outcomes.wall_ms,
-                    decision,
-                    place,
-                    shown,
-                    candidates,
-                    weights[place],
-                    by_place[place],
-                )
-            )
-            shown, candidates = shown + decision.shown_count, candidates + decision.size
-    return settled
+    def learn(self, state: State, batch: TrainingBatch) -> None:
+        def read_evidence(documents: Keys, width: int) -> Blocks:
+            return unpack_evidence(state.get(_KEY, documents.tolist()), width)
+
+        if examples := _training_examples(batch.settled):
+            known = _read(state, "model", Glm), _read(state, "memory", GlmMemory)
+            glm, memory, documents, evidence, dropped = train(*known, examples, batch.now_ms, read_evidence)
+            stored = pack_arrays(glm), pack_arrays(memory), *pack_evidence(evidence)
+            state.put(_KEY, dict(zip(["model", "memory", *documents.tolist()], stored, strict=True)))
+            state.put(_KEY, dict.fromkeys(dropped.tolist()))
+            state.put(PROGRESS, {"trained_ms": b"%d" % batch.now_ms, "trained_bytes": b"%d" % sum(map(len, stored))})
+            _raise_version(state)
+
+    def can_wait(self, state: State, surface: Surface, now_ms: int, open_decisions: int) -> bool:
+        """Storing the glm costs the same for one decision as for many, so a few wait for company."""
+        trained_ms, size = (int(each or 0) for each in state.get(PROGRESS, ["trained_ms", "trained_bytes"]))
+        waited_ms, pause_ms = now_ms - trained_ms, min(size / _STORED_BYTES_A_MS, surface.click_window_ms / 4)
+        return (
+            0 <= waited_ms < pause_ms and open_decisions * waited_ms / surface.click_window_ms < MAX_TRAINING_SEARCHES
+        )
+
+    def copy(self, state: State, surface: Surface, origin_state: State, origin: Surface) -> None:
+        if any(origin_state.get(PROGRESS, [_VERSION])):
+            state.copy(_KEY, origin_state)
+            _raise_version(state)
 
 
-def training_examples(settled: Sequence[SettledDecision]) -> Examples | None:
+MODEL = GlmModel()
+
+
+def _read(state: State, name: str, kind: type[T]) -> T:
+    [stored] = state.get(_KEY, [name])
+    return kind() if stored is None else unpack_arrays(stored, kind)
+
+
+def _raise_version(state: State) -> None:
+    state.put(PROGRESS, {_VERSION: b"%d" % (int(state.get(PROGRESS, [_VERSION])[0] or 0) + 1)})
+
+
+def _inputs(glm: Glm, searches: SearchBatch) -> Inputs:
+    pages, width = searches.pages, searches.shape[1]
+    features = [each for page in pages for each in (*page.features, *[_NO_FEATURES] * (width - len(page.features)))]
+    contexts = [decision.full_context() for decision in searches.decisions]
+    return glm.inputs(searches.documents(), searches.ranks(), features, contexts, _tables(pages, width))
+
+
+def _training_examples(settled: Sequence[SettledDecision]) -> Examples | None:
     """A showing is a success if anything at all came of it."""
     entries = [list(each) for _, each in groupby(settled, key=lambda each: id(each.entry))]
     impressions = sum(min(each.decision.shown_count, _DEEPEST_TRAINING_PLACE) for each in settled)
     size = sum(plain_size(first.entry.features) for first, *_ in entries if first.entry.features)
     stride = max(
-        len(settled) / MAX_TRAINING_DECISIONS, impressions / _MAX_TRAINING_IMPRESSIONS, size / _MAX_TRAINING_BYTES, 1
+        len(settled) / MAX_TRAINING_SEARCHES, impressions / _MAX_TRAINING_IMPRESSIONS, size / _MAX_TRAINING_BYTES, 1
     )
     sample: list[SettledDecision] = []
     shown: list[list[int]] = []
@@ -103,7 +125,7 @@ def training_examples(settled: Sequence[SettledDecision]) -> Examples | None:
         wanted = {each.place: each.shown()[:_DEEPEST_TRAINING_PLACE].tolist() for each in entries[at]}
         features += unpack_features(entries[at][0].entry.features, wanted)
         for each in entries[at]:
-            ids = unpack_ids(each.decision.listing[2])
+            ids = unpack_ids(each.decision.listing.packed_ids)
             if wanted[each.place]:
                 sample.append(each)
                 shown.append(wanted[each.place])
@@ -114,7 +136,7 @@ def training_examples(settled: Sequence[SettledDecision]) -> Examples | None:
     searches, documents = np.arange(len(sample)).repeat(counts), text_keys(names)
     rewarded = {(search, document) for search, each in enumerate(sample) for document, _ in each.events}
     offsets = np.array([each.decision.offset for each in sample])[searches]
-    usual = [each.location().mean() if each.entry.policy.source == "glm" else np.nan for each in sample]
+    usual = [each.location().mean() if each.entry.policy.source == MODEL.source else np.nan for each in sample]
     return Examples(
         contexts=[each.decision.full_context() for each in sample],
         searches=searches,
@@ -131,46 +153,31 @@ def training_examples(settled: Sequence[SettledDecision]) -> Examples | None:
     )
 
 
-def exp3_gains(settled: Sequence[SettledDecision], weights: Sequence[float], prior: Prior) -> Records:
-    """GAIN records."""
-    found = []
-    for each in settled:
-        policy, decision = each.entry.policy, each.decision
-        if not (each.events and isinstance(policy, Exp3)) or decision.holdout:
-            continue
-        pins = decision.pins or {}
-        free = [index for index in range(decision.size) if index not in pins]
-        rewards = {index: reward for index, reward in each.rewards(weights).items() if index not in pins and reward}
-        if not rewards:
-            continue
-        places = np.flatnonzero(~np.isin(each.shown(), list(pins)))
-        looks = prior.bias_by_band[band_of(places + decision.offset)]
-        experience = memoryview(each.entry.experience).cast("f")[each.place]
-        rng = np.random.default_rng(decision.seed)
-        gains = policy.gain_per_reward(each.location(), free, looks / looks.max(), experience, rng)
-        most = sum(weights) * max(decision.values or [1])
-        ids = unpack_ids(decision.listing[2])
-        for index, reward in rewards.items():
-            gain = each.weight * gains[index] * reward / most
-            found.append((decision.query_key, text_key(ids[index]), gain, each.time_ms))
-    return np.array(found, GAIN)
+def pack_evidence(blocks: Blocks) -> list[bytes]:
+    """Each row is a shift, then the precision up to the diagonal. So a narrower block is a prefix of a wider."""
+    rows, columns = np.tril_indices(blocks.shift.shape[1], 1, blocks.shift.shape[1] + 1)
+    whole = np.concatenate([blocks.shift[..., None], blocks.precision], axis=-1)
+    return [block.tobytes() for block in whole[:, rows, columns]]
 
 
-def reallocate(
-    settled: Sequence[SettledDecision], surface: Surface, summary: Summary, in_flight: int
-) -> Allocation | None:
-    """Add the decisions to the portfolio's records in `summary`, and share out its traffic again."""
-    policy = surface.settings.policy
-    if not isinstance(policy, Portfolio):
-        return None
-    if summary.portfolio_epoch != surface.lift_epoch or not summary.portfolio:
-        summary.portfolio_epoch, summary.portfolio = surface.lift_epoch, {arm: Record() for arm in policy.policies}
-    records = summary.portfolio
-    fair = [each for each in settled if not each.decision.holdout and each.entry.arm]
-    lateness = sum(record.decisions for record in records.values()) + len(fair)
-    for name, record in records.items():
-        own = [each for each in fair if each.entry.arm and each.entry.arm[:2] == (surface.lift_epoch, name)]
-        rewards = np.array([sum(each.rewards(surface.reward_weights).values()) for each in own], float)
-        record.add(rewards, lateness * np.array([each.weight for each in own], float))
-    split = dict(zip(records, shares(list(records.values()), in_flight), strict=True))
-    return Allocation(surface.lift_epoch, split, max(records, key=lambda name: records[name].mean))
+def unpack_evidence(stored: Sequence[bytes | None], width: int) -> Blocks:
+    rows, columns = np.tril_indices(width, 1, width + 1)
+    flat = np.frombuffer(b"".join([(each or b"").ljust(8 * len(rows), b"\0") for each in stored]))
+    whole = np.zeros((len(stored), width, width + 1))
+    whole[:, rows, columns] = flat.reshape(len(stored), len(rows))
+    lower = whole[..., 1:]
+    return Blocks(lower + np.tril(lower, -1).mT, whole[..., 0].copy())
+
+
+def _tables(pages: Sequence[Page], width: int) -> list[tuple[Ints, Numbers]]:
+    """Pages with the same names share one, which comes with its rows' indexes among the padded candidates."""
+    alike: defaultdict[tuple[str, ...], dict[int, Floats]] = defaultdict(dict)
+    for row, page in enumerate(pages):
+        if page.numbers:
+            alike[tuple(page.numbers.names)][row * width] = page.numbers.values
+    tables = []
+    for names, parts in alike.items():
+        sizes = np.array(list(map(len, parts.values())))
+        indexes = np.repeat(list(parts), sizes) + within_runs(sizes)
+        tables.append((indexes, Numbers(list(names), np.concatenate(list(parts.values())))))
+    return tables

@@ -9,7 +9,10 @@ from rankvane.arrays import Flags, Floats
 from rankvane.draws import Draws, gamma_quantile
 from rankvane.policies.rankers.trace import RankerTrace
 
-Source = Literal["counters", "glm", "gains", "ranking", "features"]
+# The models that an explorer can work on. Each is a file of `rankvane.models`.
+PosteriorModel = Literal["counters", "glm"]
+
+Link = Literal["gamma", "logistic"]
 
 
 class RankerScores(NamedTuple):
@@ -26,15 +29,11 @@ class Prediction(NamedTuple):
     Short rows are padded on the right, and the padding's scores are ignored.
     """
 
-    source: Source
+    link: Link
     location: Floats
-    """From counters, the expected reward of a look. From the glm, a click's logit. From gains, a log weight.
-
-    From a ranking, the number of its candidates from this one down, which is zero for one that it leaves out.
-    From features, a linear ranker's score.
-    """
+    """With the gamma link, the expected reward of a look, or else a plain score. With the logistic, a click's logit."""
     spread: Floats
-    """From counters, the standard deviation as a share of the mean. From the glm, that of the logit."""
+    """With the gamma link, the standard deviation as a share of the mean. With the logistic, that of the logit."""
     multiplier: Floats | None
     """What the rate is multiplied by, if not 1."""
     experience: Floats
@@ -43,16 +42,18 @@ class Prediction(NamedTuple):
     """How many candidates of each row are real."""
     draws: Draws
     ranked: RankerScores | None = None
+    listed: Flags | None = None
+    """The candidates that it ranks at all, if it leaves some out."""
 
     def real(self) -> Flags:
         return np.arange(self.location.shape[1]) < np.array(self.sizes)[:, None]
 
     def estimate(self) -> Floats:
-        return self._reward(_logistic(self.location) if self.source == "glm" else self.location)
+        return self._reward(_logistic(self.location) if self.link == "logistic" else self.location)
 
     def quantile(self, z: Floats) -> Floats:
         """The reward at the point of the posterior that matches the normal score `z`."""
-        if self.source == "glm":
+        if self.link == "logistic":
             return self._reward(_logistic(self.location + z * self.spread))
         return self._reward(gamma_quantile(self.location, self.spread, z))
 
@@ -73,13 +74,16 @@ class Policy(msgspec.Struct, tag_field="name", forbid_unknown_fields=True, froze
     """Whether chance moves documents between positions, which is what reveals position bias."""
     learns: ClassVar[bool] = True
     """Whether rewards change its order."""
+    fixed_reason: ClassVar[Literal["caller_order", "supplied"] | None] = None
+    """What `explain` says of every result, if the order is not its own."""
 
     @property
     def name(self) -> str:
         return str(self.__struct_config__.tag)
 
     @property
-    def source(self) -> Source:
+    def source(self) -> str:
+        """The name of the model whose prediction it is given."""
         return "counters"
 
     def scores(self, prediction: Prediction) -> Floats:
@@ -93,8 +97,8 @@ class Policy(msgspec.Struct, tag_field="name", forbid_unknown_fields=True, froze
 class Explorer(Policy, frozen=True):
     """A policy that works on any model's posterior."""
 
-    model: Literal["counters", "glm"] = "counters"
+    model: PosteriorModel = "counters"
 
     @property
-    def source(self) -> Source:
+    def source(self) -> str:
         return self.model

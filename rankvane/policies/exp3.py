@@ -4,7 +4,7 @@ import numpy as np
 from msgspec import Meta
 
 from rankvane.arrays import Flags, Floats
-from rankvane.policies.base import Policy, Prediction, Source
+from rankvane.policies.base import Policy, Prediction
 from rankvane.policies.epsilon_greedy import scatter
 
 # A weight starts as this power of the rank's prior mean, so a new query stays near the caller's order.
@@ -25,8 +25,8 @@ class Exp3(Policy, tag="exp3", frozen=True):
     gamma: Annotated[float, Meta(ge=0.001, le=0.9)] = 0.1
 
     @property
-    def source(self) -> Source:
-        return "gains"
+    def source(self) -> str:
+        return "exp3"
 
     def scores(self, prediction: Prediction) -> Floats:
         return self._draw(prediction.location, prediction.real(), prediction.draws.uniform())

@@ -1,4 +1,4 @@
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -11,6 +11,7 @@ class Incoming(Policy, tag="incoming", frozen=True):
 
     randomised: ClassVar[bool] = False
     learns: ClassVar[bool] = False
+    fixed_reason: ClassVar[Literal["caller_order"]] = "caller_order"
 
     def scores(self, prediction: Prediction) -> Floats:
         return np.zeros_like(prediction.location)

@@ -1,9 +1,9 @@
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta
 
 from rankvane.arrays import Floats
-from rankvane.policies.base import Policy, Prediction, Source
+from rankvane.policies.base import Policy, Prediction
 
 
 class Supplied(Policy, tag="supplied", frozen=True):
@@ -11,12 +11,13 @@ class Supplied(Policy, tag="supplied", frozen=True):
 
     randomised: ClassVar[bool] = False
     learns: ClassVar[bool] = False
+    fixed_reason: ClassVar[Literal["supplied"]] = "supplied"
 
     ranking: Annotated[str, Meta(min_length=1, max_length=512)]
 
     @property
-    def source(self) -> Source:
-        return "ranking"
+    def source(self) -> str:
+        return "supplied"
 
     def scores(self, prediction: Prediction) -> Floats:
         return prediction.location

@@ -9,8 +9,9 @@ import numpy as np
 from rankvane.contract.messages import Features
 from rankvane.contract.page import Page
 from rankvane.policies.rankers.table import Numbers
+from rankvane.policies.rankers.trace import RankerTrace
 from rankvane.records.log import encode
-from rankvane.records.packing import codec
+from rankvane.records.packing import codec, pack_arrays, unpack_arrays
 
 Row = TypeVar("Row")
 
@@ -61,3 +62,11 @@ def without_pages(packed: bytes, places: Collection[int]) -> bytes:
     """The same, with no features for these decisions."""
     stored = _LAZILY.decode(codec.decompress(packed)) if packed else []
     return packed and codec.compress_quickly(encode([[] if at in places else each for at, each in enumerate(stored)]))
+
+
+def pack_traces(traces: Sequence[RankerTrace]) -> bytes:
+    return codec.compress_quickly(pack_arrays(traces)) if traces else b""
+
+
+def unpack_traces(packed: bytes) -> list[RankerTrace]:
+    return unpack_arrays(codec.decompress(packed), list[RankerTrace]) if packed else []

@@ -9,6 +9,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
+from rankvane.contract.constraints import Constraints
 from rankvane.contract.messages import Features
 from rankvane.policies.registry import SinglePolicy
 from rankvane.records.packing import codec
@@ -32,14 +33,32 @@ class EntryId(NamedTuple):
         return f"{self.ms}-{self.sequence}"
 
 
-# A query's key, the page's offset, the packed ids of the candidates, and the segment's key or zero.
-# The same one recurs again and again, so workers and the learner each work on it once.
-Listing = tuple[int, int, bytes, int]
-# The epoch of a portfolio, the name of one of its policies, and the chance that it was picked.
-Arm = tuple[int, str, float]
-# A showing as a reward remembers it: the query's key, the segment's, the position, the cohort
-# and the person.
-Impression = tuple[int, int, int, int, int]
+class Listing(NamedTuple):
+    """One list of candidates for one query. The same one recurs, so workers and the learner each work on it once."""
+
+    query_key: int
+    offset: int
+    packed_ids: bytes
+    segment: int
+    """Its key, or zero."""
+
+
+class Arm(NamedTuple):
+    """The policy that a portfolio picked, and the chance of that."""
+
+    epoch: int
+    name: str
+    chance: float
+
+
+class Impression(NamedTuple):
+    """How a result was shown, as a reward on it remembers."""
+
+    query_key: int
+    segment: int
+    position: int
+    cohort: int
+    person: int
 
 
 class Decision(Struct, array_like=True, omit_defaults=True, gc=False):
@@ -68,11 +87,15 @@ class Decision(Struct, array_like=True, omit_defaults=True, gc=False):
 
     @property
     def query_key(self) -> int:
-        return self.listing[0]
+        return self.listing.query_key
 
     @property
     def offset(self) -> int:
-        return self.listing[1]
+        return self.listing.offset
+
+    @property
+    def constraints(self) -> Constraints:
+        return Constraints(self.pins or {})
 
     @property
     def person(self) -> int:

@@ -5,6 +5,8 @@ import msgspec
 from rankvane.policies.portfolio import Record
 from rankvane.records.log import EntryId
 
+SUMMARY_FIELD = "summary"
+
 # Searches, clicks and conversions.
 Evidence = tuple[int, int, int]
 
@@ -58,3 +60,7 @@ class Summary(msgspec.Struct):
             sum, zip(self.evidence, *(each for _, each in self.others.values()), strict=True)
         )
         return searches, clicks, conversions
+
+
+def decode_summary(stored: bytes | None) -> Summary:
+    return msgspec.msgpack.decode(stored, type=Summary) if stored else Summary()

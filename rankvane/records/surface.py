@@ -8,14 +8,10 @@ from msgspec.structs import replace
 from rankvane.contract.messages import CLICK
 from rankvane.contract.settings import Settings
 from rankvane.errors import ApiError, invalid
-from rankvane.policies.base import Source
 from rankvane.policies.counters.table import MAX_REWARD_TYPES
 from rankvane.policies.portfolio import Portfolio
-from rankvane.policies.rankers.base import Ranker
 from rankvane.policies.registry import SinglePolicy
 from rankvane.records.experiment import Experiment
-from rankvane.records.summary import Allocation
-from rankvane.store.keys import ShardKeys, shard_name, split_name
 
 # Closing a bucket takes the learner a few milliseconds.
 _SHORTEST_BUCKET_MS = 50
@@ -71,6 +67,10 @@ class Surface(msgspec.Struct, dict=True, eq=False):
         return split_name(self.name)[0]
 
     @cached_property
+    def unsharded_name(self) -> str:
+        return self.name.partition("#")[0]
+
+    @cached_property
     def shard(self) -> int:
         return split_name(self.name)[2]
 
@@ -80,14 +80,16 @@ class Surface(msgspec.Struct, dict=True, eq=False):
         return not self.shard
 
     @cached_property
-    def keys(self) -> ShardKeys:
-        return ShardKeys(self.name)
+    def is_arm_state(self) -> bool:
+        return bool(split_name(self.name)[1])
 
     @cached_property
     def shards(self) -> list["Surface"]:
         """Of this surface or lane. Each is a surface of its own, with a share of the queries."""
-        whole = self.name.partition("#")[0]
-        return [replace(self, name=shard_name(whole, shard, self.shard_count)) for shard in range(self.shard_count)]
+        return [
+            replace(self, name=shard_name(self.unsharded_name, shard, self.shard_count))
+            for shard in range(self.shard_count)
+        ]
 
     @cached_property
     def partitions(self) -> list["Surface"]:
@@ -106,16 +108,12 @@ class Surface(msgspec.Struct, dict=True, eq=False):
     def with_arms(self) -> list["Surface"]:
         """Itself, then its experiments' lanes. A lane is a surface with one arm for its policy."""
         arm_states = [self.arm_state(each, arm) for each in self.experiments for arm in range(len(each.arm_states))]
-        return [self, *arm_states] if not self.keys.inherited else [self]
+        return [self, *arm_states] if not self.is_arm_state else [self]
 
     def arm_state(self, experiment: Experiment, arm: int) -> "Surface":
         settings = replace(self.settings, policy=experiment.policies[arm])
         name = shard_name(experiment.arm_states[arm], self.shard, self.shard_count)
         return Surface(name, settings, self.slots, 0, [experiment], 0, self.shard_count)
-
-    @cached_property
-    def sources(self) -> set[Source]:
-        return {each.source for each in self.members.values()}
 
     @cached_property
     def members(self) -> dict[str, SinglePolicy]:
@@ -128,40 +126,6 @@ class Surface(msgspec.Struct, dict=True, eq=False):
             inner = policy.policies if isinstance(policy, Portfolio) else {"": policy}
             members |= {".".join(filter(None, (name, label))): each for label, each in inner.items()}
         return members
-
-    @cached_property
-    def named_rankers(self) -> dict[str, Ranker]:
-        return {name: each for name, each in self.members.items() if isinstance(each, Ranker)}
-
-    @cached_property
-    def rankers(self) -> dict[str, Ranker]:
-        """By the key of their state."""
-        return {each.key: each for each in self.named_rankers.values()}
-
-    @cached_property
-    def learns_on_settling(self) -> bool:
-        return self.trains_models or "gains" in self.sources
-
-    @cached_property
-    def trains_models(self) -> bool:
-        return (
-            "glm" in self.sources
-            or any(each.learns for each in self.rankers.values())
-            or isinstance(self.settings.policy, Portfolio)
-        )
-
-    @cached_property
-    def reads_on_settling(self) -> bool:
-        return self.learns_on_settling or bool(self.experiments)
-
-    def allocation(self, policy: Portfolio, stored: Allocation | None) -> Allocation:
-        """A portfolio's present shares, which are equal until the learner has set them."""
-        if fixed := policy.fixed_shares():
-            return Allocation(self.lift_epoch, fixed, max(fixed, key=fixed.__getitem__))
-        if stored and stored.epoch == self.lift_epoch and policy == self.settings.policy:
-            return stored
-        equal = dict.fromkeys(policy.policies, 1 / len(policy.policies))
-        return Allocation(self.lift_epoch, equal, next(iter(equal)))
 
     @cached_property
     def reward_weights(self) -> list[float]:
@@ -188,3 +152,18 @@ class Surface(msgspec.Struct, dict=True, eq=False):
         """Zero where only clicks count, so that nothing is kept for conversions that cannot come."""
         converts = any(kind != CLICK for kind in self.settings.rewards)
         return round(self.settings.conversion_window_s * 1000) if converts else 0
+
+
+def split_name(name: str) -> tuple[str, str, int]:
+    """A surface's name, a lane's or none, and a shard's number.
+
+    >>> split_name("shop"), split_name("shop/3.1#2of4")
+    (('shop', '', 0), ('shop', '3.1', 2))
+    """
+    whole, _, shard = name.partition("#")
+    surface, _, arm_state = whole.partition("/")
+    return surface, arm_state, int(shard.partition("of")[0] or 0)
+
+
+def shard_name(whole: str, shard: int, shards: int) -> str:
+    return f"{whole}#{shard}of{shards}" if shard else whole

@@ -5,12 +5,13 @@ from itertools import chain
 import numpy as np
 
 from rankvane.arrays import Flags, Floats, Ints
-from rankvane.contract.page import Page, place_pins
-from rankvane.core.cache import BeliefCache
-from rankvane.core.decide import Decided, choose_policies, traces_of
+from rankvane.contract.page import Page
+from rankvane.core.cache import ModelCache
+from rankvane.core.decide import Decided, pick, traces_of
 from rankvane.interleaving.mixing import interleave
 from rankvane.interleaving.team_draft import NOBODY
-from rankvane.models.base import free_places, gather
+from rankvane.models.batches import SearchBatch
+from rankvane.models.portfolio import choose_policies
 from rankvane.policies.incoming import Incoming
 from rankvane.policies.portfolio import AnyPolicy
 from rankvane.policies.rankers.trace import RankerTrace
@@ -20,13 +21,13 @@ from rankvane.records.surface import Surface
 
 
 def decide_interleaved(
-    decisions: list[Decision], pages: list[Page], surface: Surface, experiment: Experiment, cache: BeliefCache
+    decisions: list[Decision], pages: list[Page], surface: Surface, experiment: Experiment, cache: ModelCache
 ) -> Decided:
     method, live = experiment.design.method, experiment.live
     assert method != "ab"
     cache.begin_batch()
-    prediction = gather(Incoming(), decisions, pages, cache)
-    free, places = free_places(decisions, prediction.location.shape[1])
+    prediction = cache.predict(Incoming(), decisions, pages)
+    free, places = SearchBatch(decisions, pages, cache.counters).free_places()
     scores, chosen = np.zeros((len(live), *free.shape)), np.array([free] * len(live))
     traces = []
     for team, arm in enumerate(live):
@@ -38,7 +39,7 @@ def decide_interleaved(
     for row, decision in enumerate(decisions):
         if decision.pins:
             owner_of = dict(zip(shown[row], owners[row], strict=True))
-            shown[row] = place_pins(shown[row], decision.pins)[: decision.shown_count]
+            shown[row] = decision.constraints.apply(shown[row])[: decision.shown_count]
             owners[row] = [owner_of.get(index, NOBODY) for index in shown[row]]
     flat = np.fromiter(chain.from_iterable(owners), np.float32)
     if len(live) < experiment.design.arms:
@@ -52,18 +53,18 @@ def _score(
     decisions: list[Decision],
     pages: list[Page],
     surface: Surface,
-    cache: BeliefCache,
+    cache: ModelCache,
     scores: Floats,
     chosen: Flags,
 ) -> list[RankerTrace]:
     """Fill in one arm's scores, and clear `chosen` for candidates that its supplied ranking leaves out."""
     traces = []
-    for member, _, rows in choose_policies(policy, decisions, surface, cache, explore=True):
+    for member, _, rows in choose_policies(policy, decisions, surface, cache.parameters, explore=True):
         if not isinstance(member, Incoming):
-            prediction = gather(member, [decisions[row] for row in rows], [pages[row] for row in rows], cache)
+            prediction = cache.predict(member, pick(decisions, rows), pick(pages, rows))
             own, at = member.scores(prediction), np.array(rows)
             scores[at, : own.shape[1]] = own
-            if prediction.source == "ranking":
-                chosen[at, : own.shape[1]] &= own > 0
+            if prediction.listed is not None:
+                chosen[at, : own.shape[1]] &= prediction.listed
             traces += traces_of(prediction, rows)
     return traces

@@ -10,14 +10,15 @@ from rankvane.contract.intake import RequestDecoder
 from rankvane.contract.messages import SelectAnswer
 from rankvane.contract.page import Page
 from rankvane.core.decide import Decided, decide, log_records, open_decision, pick
-from rankvane.errors import ApiError
+from rankvane.core.rules import apply_rules
+from rankvane.errors import ApiError, unknown_surface
 from rankvane.policies.incoming import Incoming
 from rankvane.records.log import INTERLEAVED, MISSING_RANKING, Decision, Trial
 from rankvane.records.surface import Surface
 from rankvane.serving.assignment import Part, enrol
 from rankvane.serving.explain import explain
 from rankvane.serving.interleaved import decide_interleaved
-from rankvane.serving.surfaces import Served, ServedSurfaces, WithArms, unknown_surface
+from rankvane.serving.surfaces import Served, ServedSurfaces, WithArms
 from rankvane.store.redis.connection import StoreFull, StoreUnavailable
 
 log = logging.getLogger(__name__)
@@ -42,11 +43,9 @@ class Selector:
         self._surfaces.client.begin_batch()
         answers: dict[int, SelectAnswer | ApiError] = {}
         groups: defaultdict[tuple[str, bool, int], dict[int, Page]] = defaultdict(dict)
-        for index, body in enumerate(bodies):
-            try:
-                page = self._decoder.page(body, self._surfaces.ranking_by_numbers)
-            except ApiError as refusal:
-                answers[index] = refusal
+        for index, page in enumerate(map(self._page, bodies)):
+            if isinstance(page, ApiError):
+                answers[index] = page
             else:
                 # Lists are padded to the longest in their group, so very unequal ones are kept apart.
                 groups[page.request.surface, page.request.learn, (len(page.ids) >> 5).bit_length()][index] = page
@@ -58,14 +57,15 @@ class Selector:
         return [answers[index] for index in range(len(bodies))]
 
     def shed(self, bodies: Sequence[Body]) -> list[SelectAnswer | ApiError]:
-        answers: list[SelectAnswer | ApiError] = []
-        for body in bodies:
-            try:
-                answers.append(self._decoder.page(body, self._surfaces.ranking_by_numbers).degraded_answer())
-            except ApiError as refusal:
-                answers.append(refusal)
+        answers = [page if isinstance(page, ApiError) else page.degraded_answer() for page in map(self._page, bodies)]
         self._on_degraded("overloaded", sum(isinstance(each, SelectAnswer) for each in answers))
         return answers
+
+    def _page(self, body: Body) -> Page | ApiError:
+        try:
+            return apply_rules(self._decoder.page(body, self._surfaces.ranking_by_numbers))
+        except ApiError as error:
+            return error
 
     def _answer_or_degrade(self, name: str, learn: bool, pages: list[Page]) -> list[SelectAnswer | ApiError]:
         done: dict[int, SelectAnswer | ApiError] = {}
@@ -142,8 +142,6 @@ def _decide(
             trial = Trial(experiment.number, arm)
             policy = Incoming() if arm == MISSING_RANKING else experiment.policies[arm]
             if experiment.arm_states and arm != MISSING_RANKING:
-                served = next(
-                    each for each in with_arms if each.surface.name.partition("#")[0] == experiment.arm_states[arm]
-                )
+                served = next(each for each in with_arms if each.surface.unsharded_name == experiment.arm_states[arm])
         for among, decided in decide(own, own_pages, served.surface, served.cache, learn, policy, trial):
             yield served, _within(rows, among), decided

@@ -1,19 +1,25 @@
 """A worker's view of the deployment: its surfaces, Redis's clocks, and whether there is room to log."""
 
 import time
+from contextlib import nullcontext, suppress
+from functools import partial
 from itertools import count
-from typing import NamedTuple
+from random import Random
+from typing import Any, NamedTuple
 
-from rankvane.core.cache import BeliefCache
+from rankvane.core.cache import ModelCache, load_parameters
 from rankvane.core.hashing import Keyring
-from rankvane.errors import ApiError
+from rankvane.models.registry import model_of
+from rankvane.models.state import MemoryState
 from rankvane.records.log import encode
 from rankvane.records.surface import Surface
 from rankvane.store.config.deployment import Deployment, DeploymentView, NewerFormat, OlderFormat
-from rankvane.store.log.writer import LogWriter, Publisher
+from rankvane.store.keys import keys_of
+from rankvane.store.log.writer import LogWriter
 from rankvane.store.redis.breaker import BreakerClient
-from rankvane.store.redis.connection import NodeAddress, StoreFull
+from rankvane.store.redis.connection import NodeAddress, StoreFull, StoreUnavailable
 from rankvane.store.redis.health import StoreUnfit, read_health
+from rankvane.store.state.models import RedisState
 
 REFRESH_S = 0.1
 _MAX_CACHED_BYTES = 48 << 20
@@ -23,7 +29,7 @@ class Served(NamedTuple):
     surface: Surface
     keyring: Keyring
     log: LogWriter
-    cache: BeliefCache
+    cache: ModelCache
 
 
 # A shard of a surface, then the same shard of each of its lanes.
@@ -35,8 +41,18 @@ class _NodeState(NamedTuple):
     clock_offset_ms: float
 
 
-def unknown_surface(name: str) -> ApiError:
-    return ApiError(404, "unknown_surface", f"`surface`: there is no {name!r}; create it with PUT /api/surfaces/NAME")
+class _SharedParameters:
+    """The models' parameters for all shards of one surface or arm. They are read from the first."""
+
+    def __init__(self, client: BreakerClient, surface: Surface) -> None:
+        self._surface, self._state = surface, RedisState(client, surface)
+        self._latest = load_parameters(surface, MemoryState(Random()), {})
+
+    def read(self, for_first_shard: bool) -> dict[str, Any]:
+        # The other shards carry on without the first one's node.
+        with nullcontext() if for_first_shard else suppress(StoreUnavailable):
+            self._latest = load_parameters(self._surface, self._state, self._latest)
+        return self._latest
 
 
 class ServedSurfaces:
@@ -53,7 +69,7 @@ class ServedSurfaces:
     def refresh(self) -> None:
         """To be called every `REFRESH_S`. It looks at one node each time."""
         caches = [served.cache for shards in self._served.values() for with_arms in shards for served in with_arms]
-        if sum(cache.size for cache in caches) > _MAX_CACHED_BYTES:
+        if sum(cache.counters.size for cache in caches) > _MAX_CACHED_BYTES:
             for cache in caches:
                 cache.clear()
         self._follow_deployment()
@@ -75,7 +91,7 @@ class ServedSurfaces:
         return int((time.monotonic() + self.client.patience_s) * 1000 + self._node_state(surface).clock_offset_ms)
 
     def _node_state(self, surface: Surface) -> _NodeState:
-        address = self.client.node_of(surface.keys.log)
+        address = self.client.node_of(keys_of(surface).log)
         return self._node_states.get(address) or self._check_node(address)
 
     def _check_node(self, address: NodeAddress) -> _NodeState:
@@ -107,13 +123,15 @@ class ServedSurfaces:
             self.ranking_by_numbers = {
                 name
                 for name, shards in self._served.items()
-                if all(each.surface.sources == {"features"} for each in shards[0])
+                if all(model_of(policy).needs.traces for each in shards[0] for policy in each.surface.members.values())
             }
 
     def _serve(self, surface: Surface, secret: bytes) -> list[WithArms]:
-        def served(partition: Surface, publisher: Publisher) -> Served:
-            log = LogWriter(self.client, partition, publisher)
-            return Served(partition, Keyring(secret, partition.name), log, BeliefCache(partition, log))
+        def served(partition: Surface, parameters: _SharedParameters) -> Served:
+            cache = ModelCache(
+                partition, RedisState(self.client, partition), partial(parameters.read, partition.is_first)
+            )
+            return Served(partition, Keyring(secret, partition.name), LogWriter(self.client, partition), cache)
 
-        publishers = [Publisher(self.client, each) for each in surface.with_arms]
-        return [list(map(served, shard.with_arms, publishers)) for shard in surface.shards]
+        shared = [_SharedParameters(self.client, each) for each in surface.with_arms]
+        return [list(map(served, shard.with_arms, shared)) for shard in surface.shards]

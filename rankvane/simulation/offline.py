@@ -1,32 +1,32 @@
 """A whole surface in one process, on a virtual clock."""
 
 from collections import deque
-from collections.abc import Sequence
 from random import Random
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from rankvane.arrays import Flags, Ints, Keys, text_key
+from rankvane.arrays import Flags, Ints, text_key
 from rankvane.contract.messages import SelectRequest
 from rankvane.contract.page import lay_out
 from rankvane.contract.settings import Settings
-from rankvane.core.cache import BeliefCache
+from rankvane.core.cache import ModelCache, load_parameters
 from rankvane.core.decide import decide, impression_of, log_records, open_decision
 from rankvane.core.hashing import Keyring, normal_query
 from rankvane.core.restarts.detector import Detector
-from rankvane.core.update import study
+from rankvane.core.rules import apply_rules
+from rankvane.core.update import update
 from rankvane.event_detector.events import Announcement
 from rankvane.models.batches import TrainingBatch
-from rankvane.models.counters.codec import pack_table
+from rankvane.models.counters.model import COUNTERS
 from rankvane.models.counters.repeats import RepeatCounter
-from rankvane.policies.glm.blocks import Blocks
-from rankvane.policies.glm.model import Glm
-from rankvane.policies.glm.training import GlmMemory
-from rankvane.policies.rankers import weights as model
+from rankvane.models.state import REWARDS, MemoryState
+from rankvane.policies.counters.prior import Prior
+from rankvane.records.commands import Command, StoredStory
 from rankvane.records.log import (
     REWARD,
     REWARD_IMPRESSION,
+    WEIGHTS_FIELD,
     Entry,
     EntryId,
     ImpressionIndex,
@@ -36,12 +36,6 @@ from rankvane.records.log import (
 )
 from rankvane.records.summary import Summary
 from rankvane.records.surface import Surface
-from rankvane.store.changes import Changes
-from rankvane.store.config.news import StoredStory
-from rankvane.store.glm import pack_evidence, unpack_evidence
-from rankvane.store.log.writer import Published
-from rankvane.store.rankers import RankerState
-from rankvane.store.state.commands import Command
 
 
 class _Logged(NamedTuple):
@@ -52,58 +46,6 @@ class _Logged(NamedTuple):
     rewards: bytearray
 
 
-class Shelf:
-    """Learned state in dictionaries, where the server has Redis."""
-
-    def __init__(self, random: Random) -> None:
-        self._random = random
-        self.published = Published()
-        self.memory = GlmMemory()
-        self.queries: dict[int, bytes] = {}
-        self.evidence: dict[int, bytes] = {}
-        self.rankers: dict[str, RankerState] = {}
-
-    def read_published(self) -> Published:
-        return self.published
-
-    def read_queries(self, query_keys: Sequence[int]) -> list[bytes | None]:
-        return [self.queries.get(key) for key in query_keys]
-
-    def sample_queries(self, count: int) -> list[bytes]:
-        return self._random.sample(list(self.queries.values()), min(count, len(self.queries)))
-
-    def read_glm(self) -> tuple[Glm, GlmMemory]:
-        return self.published.glm, self.memory
-
-    def read_evidence(self, documents: Keys, width: int) -> Blocks:
-        return unpack_evidence([self.evidence.get(key) for key in documents.tolist()], width)
-
-    def read_ranker(self, key: str) -> tuple[model.LinearWeights, model.RankerMemory] | None:
-        return self.rankers[key][:2] if key in self.rankers else None
-
-    def read_versions(self, key: str) -> list[model.Version]:
-        return self.rankers[key].versions or [] if key in self.rankers else []
-
-    def apply(self, changes: Changes) -> None:
-        published = self.published
-        published.prior = changes.prior or published.prior
-        published.allocation = changes.allocation or published.allocation
-        for key, packed in changes.rewritten.items():
-            self.queries.pop(key, None)
-            self.queries.update({key: packed} if packed else {})
-        if changes.table:
-            self.queries.update(zip(changes.table.queries["key"].tolist(), pack_table(changes.table), strict=True))
-        for name, state in changes.rankers.items():
-            if state:
-                self.rankers[name] = state._replace(versions=state.versions or self.read_versions(name))
-                published.rankers[name] = state.model
-        if changes.glm:
-            published.glm, self.memory, keys, evidence, dropped = changes.glm
-            self.evidence.update(zip(keys.tolist(), pack_evidence(evidence), strict=True))
-            for key in dropped.tolist():
-                self.evidence.pop(key, None)
-
-
 class Offline:
     """The server's own deciding and learning, with the clock passed in."""
 
@@ -111,19 +53,29 @@ class Offline:
         self.surface = Surface.create("simulated", settings)
         self.summary = Summary()
         self._random = Random(seed)
-        self.shelf = Shelf(self._random)
+        self.state = MemoryState(self._random)
+        self._parameters = load_parameters(self.surface, self.state, {})
         self._keyring = Keyring(self._random.randbytes(32), self.surface.name)
         self._repeats = RepeatCounter()
         self._uncounted: deque[_Logged] = deque()
         self._unsettled: deque[_Logged] = deque()
-        self._weights: dict[EntryId, bytes] = {}
         self.settled: list[tuple[Entry, Outcomes]] | None = None
         """Make it a list to keep what an archive would."""
         self._latest: dict[int, tuple[_Logged, int]] = {}
         self._entries = self._open = self._counted_ms = self._story_count = 0
         self.detector = Detector(self.surface)
-        self._orders: list[Command] = []
+        self._commands: list[Command] = []
         self._stories: list[StoredStory] = []
+
+    @property
+    def prior(self) -> Prior:
+        prior: Prior = self.parameters()[COUNTERS.source]
+        return prior
+
+    def parameters(self) -> dict[str, Any]:
+        """Read the models' present parameters, as a worker does."""
+        self._parameters = load_parameters(self.surface, self.state, self._parameters)
+        return self._parameters
 
     def select(
         self, requests: list[SelectRequest], now_s: float, explore: bool = True, log: bool = True
@@ -133,10 +85,11 @@ class Offline:
         self._learn(now_ms)
         if not requests:
             return []
-        pages = list(map(lay_out, requests))
+        pages = [apply_rules(lay_out(request)) for request in requests]
+        cache = ModelCache(self.surface, self.state, self.parameters)
         decisions = [open_decision(page, self.surface, self._keyring, self._random) for page in pages]
         orders: dict[int, list[int]] = {}
-        for rows, decided in decide(decisions, pages, self.surface, BeliefCache(self.surface, self.shelf), explore):
+        for rows, decided in decide(decisions, pages, self.surface, cache, explore):
             orders.update(zip(rows, decided.orders, strict=True))
             if explore and log:
                 self._entries, self._open = self._entries + 1, self._open + len(rows)
@@ -148,7 +101,7 @@ class Offline:
     def reward(self, request: int, candidate: int, kind: str = "click") -> None:
         """Reward a shown candidate of the latest `select`."""
         logged, place = self._latest[request]
-        document = text_key(unpack_ids(logged.entry.decisions[place].listing[2])[candidate])
+        document = text_key(unpack_ids(logged.entry.decisions[place].listing.packed_ids)[candidate])
         impression = impression_of(logged.impression_index, place, document)
         if impression is None:
             raise ValueError("that candidate was not shown")
@@ -164,7 +117,7 @@ class Offline:
     def announce(self, query: str, now_s: float) -> None:
         """As POST /api/events does."""
         query = normal_query(query)
-        self._orders.append(Announcement(self._keyring.query_key(query), query, round(now_s * 1000) - 1))
+        self._commands.append(Announcement(self._keyring.query_key(query), query, round(now_s * 1000) - 1))
 
     def publish(self, story: str, now_s: float) -> None:
         """As POST /api/news does."""
@@ -173,29 +126,28 @@ class Offline:
 
     def _learn(self, now_ms: int) -> None:
         due = _take(self._uncounted, now_ms - self.surface.count_delay_ms)
-        self._study(due, [], now_ms)
+        self._update(due, [], now_ms)
         self._unsettled += due
-        self._study([], _take(self._unsettled, now_ms - self.surface.click_window_ms), now_ms)
+        self._update([], _take(self._unsettled, now_ms - self.surface.click_window_ms), now_ms)
 
-    def _study(self, due: list[_Logged], closed: list[_Logged], now_ms: int) -> None:
+    def _update(self, due: list[_Logged], closed: list[_Logged], now_ms: int) -> None:
         rewards = np.frombuffer(b"".join([each.rewards for each in due]), REWARD)
         entries, until_ms = [(each.id, each.entry) for each in due], now_ms - self.surface.count_delay_ms
-        batch = TrainingBatch(entries, rewards, {}, self._counted_ms, until_ms, 0, self._orders, self._stories)
-        self._counted_ms, self._orders, self._stories = due[-1].id.ms if due else self._counted_ms, [], []
-        outcomes = [
-            (each.entry, Outcomes(each.id, each.events, self._weights.pop(each.id, b""), _impressions(each)))
-            for each in closed
-        ]
+        prior = COUNTERS.load(self.state, self.surface, self._parameters[COUNTERS.source])
+        batch = TrainingBatch(
+            *(self.surface, self.summary, prior, self._repeats, now_ms, entries, rewards, self._counted_ms, until_ms),
+            open_decisions=self._open,
+            commands=self._commands,
+            stories=self._stories,
+        )
+        self._counted_ms, self._commands, self._stories = due[-1].id.ms if due else self._counted_ms, [], []
+        outcomes = []
+        for each in closed:
+            weights = self.state.hashes.pop(f"{REWARDS}{each.id}", {}).get(WEIGHTS_FIELD, b"")
+            outcomes.append((each.entry, Outcomes(each.id, each.events, weights, _impressions(each))))
         if self.settled is not None:
             self.settled += outcomes
-        state = self.shelf.published.prior, self.summary
-        if not self.surface.learns_on_settling:
-            outcomes = []
-        changes = study(
-            batch, outcomes, self.surface, state, self.shelf, self._repeats, self.detector, now_ms, self._open
-        )
-        self.shelf.apply(changes)
-        self._weights.update(changes.weights)
+        update(batch, self.state, self.detector, outcomes)
         self._open -= sum(len(each.entry.decisions) for each in closed)
 
 

@@ -4,11 +4,16 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import msgspec
+import numpy as np
 
+from rankvane.arrays import Records
+from rankvane.event_detector.signals import READING
 from rankvane.experiments.intervals import Interval
 from rankvane.records.experiment import Experiment
 from rankvane.records.log import encode
+from rankvane.records.packing import codec
 from rankvane.store import keys
+from rankvane.store.keys import ShardKeys
 from rankvane.store.log.reader import LogReader
 from rankvane.store.redis.client import RedisClient
 from rankvane.store.state.fenced import FencedTransaction
@@ -75,3 +80,19 @@ def add_latencies(client: RedisClient, counts: Sequence[int]) -> None:
 
 def read_latencies(client: RedisClient) -> list[int]:
     return [int(each or 0) for each in client.one("HMGET", keys.LATENCIES, *range(len(LATENCY_BOUNDS_S) + 1))]
+
+
+KEPT_BUSIEST = 1000
+KEPT_READINGS = 240
+
+
+def read_busiest(client: RedisClient, surface: str, count: int) -> dict[str, float]:
+    flat = client.one("ZRANGE", ShardKeys(surface).busiest, 0, count - 1, "REV", "WITHSCORES")
+    return {query.decode(): float(searches) for query, searches in zip(flat[::2], flat[1::2], strict=True)}
+
+
+def read_readings(client: RedisClient, surface: str) -> Records:
+    """READING records, oldest first."""
+    return np.frombuffer(
+        b"".join(map(codec.decompress, client.one("LRANGE", ShardKeys(surface).readings, 0, -1))), READING
+    )

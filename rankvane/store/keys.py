@@ -1,10 +1,13 @@
 """The name of every Redis key. The part in braces is the hash tag, so one script may touch a whole shard."""
 
-from functools import cache
+from functools import cache, lru_cache
 from itertools import count
 
 from redis.crc import REDIS_CLUSTER_HASH_SLOTS as SLOTS
 from redis.crc import key_slot
+
+from rankvane.models.state import EVENTS, PROGRESS, QUERIES, REWARDS
+from rankvane.records.surface import Surface, split_name
 
 _SLOT_TOLERANCE = 8
 
@@ -46,21 +49,6 @@ FEED_CLAIM = "rankvane:{meta}:feed:"
 """With the hash of a feed's URL: it expires when the next poll is due."""
 
 
-def split_name(name: str) -> tuple[str, str, int]:
-    """A surface's name, a lane's or none, and a shard's number.
-
-    >>> split_name("shop"), split_name("shop/3.1#2of4")
-    (('shop', '', 0), ('shop', '3.1', 2))
-    """
-    whole, _, shard = name.partition("#")
-    surface, _, arm_state = whole.partition("/")
-    return surface, arm_state, int(shard.partition("of")[0] or 0)
-
-
-def shard_name(whole: str, shard: int, shards: int) -> str:
-    return f"{whole}#{shard}of{shards}" if shard else whole
-
-
 @cache
 def _tag(surface: str, shard_of_count: str) -> str:
     """A surface's shards get slots at even distances, so a cluster's nodes get equal shares of them."""
@@ -73,12 +61,11 @@ def _tag(surface: str, shard_of_count: str) -> str:
 
 
 class ShardKeys:
-    """A lane, `surface/experiment.arm`, has keys of its own under the tag of its surface's shard."""
+    """The keys of one shard. An arm's state, `surface/experiment.arm`, has its own under the same tag."""
 
     def __init__(self, name: str) -> None:
         (surface, arm_state, _), shard = split_name(name), name.partition("#")[2]
-        self.inherited = ShardKeys(f"{surface}#{shard}") if arm_state else None
-        shared = f"{PREFIX}{_tag(surface, shard)}}}:"
+        self.shared = shared = f"{PREFIX}{_tag(surface, shard)}}}:"
         # With an experiment's number: a hash of its results, by the surface or lane that wrote them.
         self.results = shared + "results:"
         # Sorted set of queries' texts by their searches, which halve every day.
@@ -86,7 +73,8 @@ class ShardKeys:
         self.lease = shared + "lease"
         # Hash: see `store.clock`.
         self.clock = shared + "clock"
-        prefix = shared + (arm_state and f"{arm_state}:")
+        # Each model has hashes of its own under this: see `Model.keys`.
+        self.prefix = prefix = shared + (arm_state and f"{arm_state}:")
         # With an experiment's number: a hash from a person's hash to their totals.
         self.people = prefix + "people:"
         # Stream of entries, trimmed once they are settled and archived.
@@ -100,7 +88,7 @@ class ShardKeys:
         # With an entry's id: its features and plays, until it settles. For a moment before, they have a random name.
         self.attachment = prefix + "attachment:"
         # With an entry's id: a hash of its accepted rewards and its weights, kept while conversions may come.
-        self.rewards = prefix + "rewards:"
+        self.rewards = prefix + REWARDS
         # List of the settled entries whose rewards are still kept, oldest first.
         self.conversion_index = prefix + "receipts"
         # List of the conversions that came after their click window, until the archive has them.
@@ -110,18 +98,14 @@ class ShardKeys:
         # Sorted set of accepted rewards that the counters have not taken yet.
         self.pending = prefix + "pending"
         # Hash of totals, cursors, the prior, the summary and a portfolio's allocation.
-        self.progress = prefix + "books"
+        self.progress = prefix + PROGRESS
         # Hash from a query's key to its counters.
-        self.queries = prefix + "queries"
+        self.queries = prefix + QUERIES
         # Sorted sets of query keys by when they were last searched: those searched once, and the rest.
         self.once = prefix + "once"
         self.repeated = prefix + "repeated"
-        # Hash of the logistic model: `model` for workers, `memory` for the learner, and each document's evidence.
-        self.glm = prefix + "glm"
-        # Hash of linear rankers: see `store.rankers`.
-        self.rankers = prefix + "rankers"
         # Hash from an event's id to the event.
-        self.events = prefix + "events"
+        self.events = prefix + EVENTS
         # The detector's history of the signals.
         self.signals = prefix + "signals"
         # List of the detector's readings, one item a bucket.
@@ -132,3 +116,10 @@ class ShardKeys:
         self.commands = prefix + "orders"
         # Stream of what the first shard has yet to take: see `store.outbox`.
         self.outbox = prefix + "outbox"
+
+
+_named = lru_cache(4096)(ShardKeys)
+
+
+def keys_of(surface: Surface) -> ShardKeys:
+    return _named(surface.name)

@@ -16,10 +16,10 @@ from rankvane.event_detector.news import Story
 from rankvane.event_detector.signals import Admission, Alarm, History, Signals
 from rankvane.models.batches import TrainingBatch
 from rankvane.models.counters.codec import are_common
+from rankvane.models.state import EVENTS, State
 from rankvane.policies.counters.posterior import best_rate
-from rankvane.records.summary import Summary
+from rankvane.records.log import encode
 from rankvane.records.surface import Surface
-from rankvane.store.changes import Changes
 
 # Whatever fools the detector, it cannot restart a whole surface at once.
 MAX_TESTING = 100
@@ -52,14 +52,17 @@ class Detector:
         self.event_log = EventLog(events, surface.shard, surface.shard_count)
         self._cusum = Cusum(surface.click_window_ms - surface.count_delay_ms)
         self._reviewed = self._stored = self._counted_ms = self._judged_ms = 0
+        self.history_to_store: History | None = None
+        """Set by a step after which it is due to be stored."""
 
     def fits(self, surface: Surface) -> bool:
         return (self.signals.history.bucket_ms, self._shard_count) == (surface.bucket_ms, surface.shard_count)
 
-    def step(
-        self, batch: TrainingBatch, surface: Surface, snapshots: Snapshots, summary: Summary, changes: Changes
-    ) -> None:
-        """To be called before the lesson is counted."""
+    def step(self, batch: TrainingBatch, state: State) -> None:
+        """Follow a batch, before it is counted. Its restarts and events go into the state."""
+        surface, summary = batch.surface, batch.summary
+        snapshots = Snapshots(batch.prior, summary.segments, state)
+        self.history_to_store, self.signals.readings = None, []
         event_log, bucket = self.event_log, batch.until_ms // surface.bucket_ms
         self._note_lateness(batch)
         for command in batch.commands:
@@ -69,7 +72,7 @@ class Detector:
             self._follow(batch, surface.bucket_ms, lambda keys: are_common(snapshots.read_queries(keys)))
         elif self.signals.history.watchlist.age:
             self.signals = Signals(History(surface.bucket_ms))
-            changes.history = self.signals.history
+            self.history_to_store = self.signals.history
         # Exploring costs clicks, so a verdict does not wait for the end of a bucket.
         if self._counted_ms - self._judged_ms >= surface.bucket_ms / _VERDICTS_A_BUCKET:
             self._judged_ms = self._counted_ms
@@ -83,14 +86,14 @@ class Detector:
             self._test_clicks(snapshots, batch)
             self.signals.alarms.clear()
             event_log.tidy(snapshots, batch.until_ms, surface.bucket_ms)
-            changes.history = changes.history or self._checkpoint(surface.bucket_ms)
+            self.history_to_store = self.history_to_store or self._checkpoint(surface.bucket_ms)
         self._counted_ms = batch.until_ms
         self._drop_stale_marks(snapshots)
         for event in filter(None, event_log.changed.values()):
             if event.state != event.counted_as:
                 event.counted_as, summary.events[event.state] = event.state, summary.events.get(event.state, 0) + 1
-        changes.events, event_log.changed = event_log.changed, {}
-        changes.readings, self.signals.readings = self.signals.readings, []
+        state.put(EVENTS, {number: encode(event) if event else None for number, event in event_log.changed.items()})
+        event_log.changed = {}
 
     def _drop_stale_marks(self, snapshots: Snapshots) -> None:
         for key in snapshots.rewritten:
@@ -129,10 +132,10 @@ class Detector:
             signals.advance(bucket)
             signals.add(
                 [
-                    (each.listing[0], each.query, each.user, each.session, each.region)
+                    (each.listing.query_key, each.query, each.user, each.session, each.region)
                     for _, entry in entries
                     for each in entry.decisions
-                    if not (each.listing[1] or each.erased)
+                    if not (each.listing.offset or each.erased)
                 ]
             )
         signals.advance(batch.until_ms // bucket_ms)

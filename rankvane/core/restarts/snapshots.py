@@ -1,13 +1,14 @@
 """Set a query's counters aside at a restart, with those of its segments, and bring them back."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from rankvane.arrays import Ints, Keys
 from rankvane.event_detector.events import Event
 from rankvane.event_detector.verdict import hoped_rate
-from rankvane.models.counters.codec import pack_table, unpack_table
+from rankvane.models.counters.codec import put_table, read_table, unpack_table
+from rankvane.models.state import QUERIES, State
 from rankvane.policies.counters.arithmetic import emptied, rekeyed, since, together
 from rankvane.policies.counters.posterior import query_levels
 from rankvane.policies.counters.prior import Prior
@@ -16,37 +17,30 @@ from rankvane.policies.counters.table import SHIFTED, TESTING, Table
 _MOST_RESTARTS = 255
 
 
-def snapshot_salts(events: Iterable[Event], query_keys: Keys, decided_ms: Ints) -> Keys:
-    """What to xor each query's key with, to reach the counters that were in use when its decision was made."""
+def counter_keys(events: Iterable[Event], query_keys: Keys, decided_ms: Ints) -> Keys:
+    """Return the key of the counters that were in use when each decision was made."""
     salts = np.zeros(len(query_keys), np.uint64)
     earliest_ms = decided_ms.min(initial=np.iinfo(int).max)
     for event in events:
         if event.snapshot_span and event.snapshot_span[1] >= earliest_ms:
             after_ms, until_ms = event.snapshot_span
             salts[(query_keys == event.key) & (decided_ms > after_ms) & (decided_ms <= until_ms)] = event.salt
-    return salts
+    return query_keys ^ salts
 
 
 class Snapshots:
-    """Reads see what has been rewritten, although nothing is stored until the step's commit."""
+    """Moves counters between a query's own key and the salted keys under which restarts keep them."""
 
-    def __init__(
-        self, prior: Prior, segments: Iterable[int], read_queries: Callable[[Sequence[int]], Sequence[bytes | None]]
-    ) -> None:
-        self.prior = prior
-        self.rewritten: dict[int, bytes | None] = {}
-        self._segments = [0, *segments]
-        self._read_stored = read_queries
+    def __init__(self, prior: Prior, segments: Iterable[int], state: State) -> None:
+        self.prior, self._segments, self._state = prior, [0, *segments], state
+        self.rewritten: set[int] = set()
 
     def read_queries(self, keys: Sequence[int]) -> list[bytes | None]:
-        return [self.rewritten.get(key, each) for key, each in zip(keys, self._read_stored(keys), strict=True)]
+        return self._state.get(QUERIES, keys)
 
     def table(self, keys: Sequence[int], salt: int = 0) -> Table:
         """Counters that were set aside come under the keys that they had before."""
-        salted = [key ^ salt for key in keys]
-        table = unpack_table(self.read_queries(salted))
-        table.queries["key"] = salted
-        return rekeyed(table, np.array(keys, np.uint64))
+        return rekeyed(read_table(self._state, [key ^ salt for key in keys]), np.array(keys, np.uint64))
 
     def restart(self, event: Event, mark: bytes | None) -> None:
         """With a `mark`, the query's counters at an earlier time, what came after it stays in the fresh counters."""
@@ -75,7 +69,7 @@ class Snapshots:
         self.drop(event)
 
     def drop(self, event: Event) -> None:
-        self.rewritten.update({key ^ event.salt: None for key in self._family(event)})
+        self._state.put(QUERIES, {key ^ event.salt: None for key in self._family(event)})
         event.snapshot_span = None
 
     def _end_testing(self, event: Event, phase: int) -> None:
@@ -92,4 +86,5 @@ class Snapshots:
 
     def write(self, table: Table, salt: int = 0) -> None:
         table = rekeyed(table, table.queries["key"] ^ np.uint64(salt))
-        self.rewritten.update(zip(table.queries["key"].tolist(), pack_table(table), strict=True))
+        self.rewritten.update(table.queries["key"].tolist())
+        put_table(self._state, table)

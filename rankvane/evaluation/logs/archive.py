@@ -19,6 +19,7 @@ from rankvane.contract.settings import Settings
 from rankvane.draws import Draws
 from rankvane.errors import CommandError
 from rankvane.evaluation.slates import Grouping, Log, Logging, Slates, padded
+from rankvane.models.registry import model_of
 from rankvane.policies.base import Prediction
 from rankvane.policies.rankers.sparse import SparseNumbers
 from rankvane.policies.registry import SinglePolicy
@@ -152,7 +153,7 @@ def _slates(table: pa.Table, late: pa.Table) -> Slates:
     named = people.is_valid().to_numpy()
     policy = msgspec.json.decode(table["policy"][0].as_py(), type=SinglePolicy)
     prediction = Prediction(
-        policy.source,
+        model_of(policy).link or "gamma",
         _rows(table["location"], 0, width),
         _rows(table["spread"], 0, width),
         _rows(table["worth"], 1, width) if _sizes(table["worth"]).any() else None,

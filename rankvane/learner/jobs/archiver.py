@@ -28,6 +28,7 @@ from rankvane.store.archive.rows import conversion_rows, decision_rows
 from rankvane.store.archive.schema import SETTINGS_KEY
 from rankvane.store.config.deployment import DeploymentView
 from rankvane.store.config.erasures import latest_erasure
+from rankvane.store.keys import keys_of
 from rankvane.store.log.clock import Clock
 from rankvane.store.log.damage import setting_damage_aside
 from rankvane.store.log.reader import Logged, LogReader
@@ -83,7 +84,7 @@ class Archiver:
         with suppress(StoreUnavailable):  # They may be on another node.
             erasure = latest_erasure(client)
         for surface in (each for shard in deployment.shards for each in shard.with_arms):
-            if node := health.get(client.node_of(surface.keys.log)):
+            if node := health.get(client.node_of(keys_of(surface).log)):
                 reader, progress = LogReader(client, surface.name), read_progress(client, surface.name)
                 # This thread writes the files, so after it has redacted the log none can have the person anew.
                 if progress.erased_to < erasure:

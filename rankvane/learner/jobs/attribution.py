@@ -7,8 +7,8 @@ from itertools import accumulate, pairwise
 import msgspec
 import numpy as np
 
-from rankvane.arrays import Floats
 from rankvane.experiments.design import Rewards
+from rankvane.experiments.totals import add_searches
 from rankvane.interleaving.team_draft import NOBODY
 from rankvane.records.experiment import Experiment
 from rankvane.records.log import (
@@ -126,14 +126,12 @@ def _total(
     keys = np.frombuffer(b"".join(gathered.people), np.uint64)
     people, firsts, whose = np.unique(keys, return_index=True, return_inverse=True)
     before = reader.read_people(experiment.number, people, 1 + outcomes.shape[1])
-    after: Floats = before.copy()
-    np.add.at(after, whose, np.column_stack([gathered.new, outcomes]))
     # Whether there is room does not depend on the arm, so turning people away biases nothing.
-    budget = most_bytes / (_PERSON_BYTES + after.itemsize * after.shape[1]) - sum(t.people for t in results.totals)
-    newcomers = (before[:, 0] == 0) & (after[:, 0] > 0) & (people != 0)
-    kept = (before[:, 0] > 0) | (newcomers & (newcomers.cumsum() <= budget))
-    results.turned_away += int(after[~kept & (people != 0), 0].sum())
-    arms = np.array(gathered.arms, int)[firsts]
-    for arm, totals in enumerate(results.totals):
-        totals.revise(before[kept & (arms == arm)], after[kept & (arms == arm)], experiment.design.cap)
+    room = most_bytes / (_PERSON_BYTES + before.itemsize * before.shape[1]) - sum(t.people for t in results.totals)
+    searches = np.bincount(whose, gathered.new, len(people)) * (people != 0)
+    newcomers = (before[:, 0] == 0) & (searches > 0)
+    kept = (before[:, 0] > 0) | (newcomers & (newcomers.cumsum() <= room))
+    results.turned_away += int(searches[~kept].sum())
+    rows, arms = np.column_stack([gathered.new, outcomes]), np.where(kept, np.array(gathered.arms, int)[firsts], -1)
+    after = add_searches(results.totals, before, arms, whose, rows, experiment.design.cap)
     transaction.store_results(reader.surface.name, experiment.number, results, people[kept], after[kept])

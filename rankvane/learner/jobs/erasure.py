@@ -38,7 +38,7 @@ from rankvane.store.config.erasures import (
 )
 from rankvane.store.redis.client import RedisClient
 from rankvane.store.redis.connection import StoreUnavailable
-from rankvane.store.redis.health import read_all_health
+from rankvane.store.redis.health import latest_time_ms
 from rankvane.store.redis.purging import purge_files
 from rankvane.store.state.leases import hold_erasing_lease
 from rankvane.store.state.outbox import has_handovers_until
@@ -145,8 +145,3 @@ class Eraser:
         time.sleep(pause_s)
         if not hold_erasing_lease(self._client, self._learner, _LEASE_MS):
             raise StoreUnavailable("another learner has taken the erasure over")
-
-
-def latest_time_ms(client: RedisClient) -> int:
-    """The time of day on whichever clock is furthest ahead: this machine's, or a Redis node's."""
-    return max(round(time.time() * 1000), *(each.now_ms for each in read_all_health(client).values()))

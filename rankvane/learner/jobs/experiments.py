@@ -8,11 +8,13 @@ from msgspec.structs import replace
 from rankvane.admin.experiment_results import deciding_interval, report_experiment
 from rankvane.errors import ApiError
 from rankvane.models.counters.codec import searches_of
+from rankvane.models.state import QUERIES
 from rankvane.records.experiment import Experiment
 from rankvane.records.surface import Surface
 from rankvane.store.config.deployment import Deployment, change_surface
 from rankvane.store.config.experiments import change_experiment, is_on_record
 from rankvane.store.redis.client import RedisClient, now_ms
+from rankvane.store.state.models import RedisState
 from rankvane.store.state.outbox import has_decisions_from
 from rankvane.store.state.progress import read_progress
 from rankvane.store.state.reader import ShardReader
@@ -74,9 +76,10 @@ def _adopt(reader: ShardReader, experiment: Experiment) -> bool:
     if cursor is None and surface.is_first:
         transaction.copy_models(arm, surface)
     cursor, page = arm_state.scan_queries(cursor or 0)
-    for (key, learned), own in zip(page.items(), reader.read_queries(list(page)), strict=True):
-        if searches_of(learned) > searches_of(own):
-            transaction.rewrite_query(key, learned)
+    state = RedisState(reader.client, surface)
+    pairs = zip(page.items(), state.get(QUERIES, list(page)), strict=True)
+    state.put(QUERIES, {key: learned for (key, learned), own in pairs if searches_of(learned) > searches_of(own)})
+    transaction.store(state)
     transaction.mark_adopted(arm_state.keys, cursor)
     return transaction.apply()
 

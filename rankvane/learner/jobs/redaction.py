@@ -7,18 +7,20 @@ from operator import not_
 from msgspec.structs import replace
 
 from rankvane.core.hashing import Keyring
-from rankvane.models.counters.codec import are_common, read_queries
+from rankvane.models.counters.codec import are_common
+from rankvane.models.state import QUERIES
 from rankvane.records.log import EntryId, unpack_entry
 from rankvane.records.surface import Surface
 from rankvane.store.archive.cursor import ArchiveTransaction
 from rankvane.store.archive.files import Archive
 from rankvane.store.archive.registry import register
+from rankvane.store.charts import read_busiest
 from rankvane.store.config.erasures import read_erasures
 from rankvane.store.log.reader import SET_ASIDE, LogReader
 from rankvane.store.log.redaction import RedactionTransaction, erase_credit, redact
 from rankvane.store.redis.client import RedisClient
-from rankvane.store.spotlight import read_busiest
 from rankvane.store.state.events import read_events, read_history
+from rankvane.store.state.models import RedisState
 from rankvane.store.state.outbox import last_handover
 from rankvane.store.state.progress import START, ShardProgress, read_progress
 
@@ -58,9 +60,9 @@ def _drop_rare_texts(
     """State from formats 1 and 2 may have the text of a query that only this person searched."""
 
     def common(keys: list[int]) -> list[bool]:
-        return are_common(read_queries(client, surface.keys, keys))
+        return are_common(RedisState(client, surface).get(QUERIES, keys))
 
-    busiest = [] if surface.keys.inherited else list(read_busiest(client, surface.name, 0))
+    busiest = [] if surface.is_arm_state else list(read_busiest(client, surface.name, 0))
     transaction.drop_busiest(list(compress(busiest, map(not_, common(list(map(keyring.query_key, busiest)))))))
     if history := read_history(client, surface.name):
         watchlist = history.watchlist
@@ -69,6 +71,8 @@ def _drop_rare_texts(
             watchlist.rising = {}
             transaction.rewrite_history(history)
     events = [each for each in read_events(client, [surface]) if each.query and each.cause != "operator"]
-    for event, stored in zip(events, read_queries(client, surface.keys, [each.key for each in events]), strict=True):
+    for event, stored in zip(
+        events, RedisState(client, surface).get(QUERIES, [each.key for each in events]), strict=True
+    ):
         if stored and not all(are_common([stored])):
             transaction.rewrite_event(replace(event, query=""))

@@ -1,17 +1,22 @@
 """Record how each surface and each experiment stands, for the dashboard's charts."""
 
+from collections import Counter
+from itertools import compress, islice
+
 from msgspec.structs import astuple, replace
 
-from rankvane.admin.experiment_results import deciding_interval, report_experiment
+from rankvane.admin.experiment_results import trace_point
 from rankvane.admin.surfaces import read_partitions, traffic_of
 from rankvane.core.lift import measure_lift
+from rankvane.models.batches import TrainingBatch
+from rankvane.models.counters.codec import are_common
+from rankvane.models.state import QUERIES, State
 from rankvane.records.experiment import Experiment
 from rankvane.records.surface import Surface
 from rankvane.store.charts import (
     STEPS_S,
     ChartTransaction,
     Sample,
-    StoredTracePoint,
     read_latencies,
     read_samples,
     read_trace,
@@ -21,6 +26,7 @@ from rankvane.store.redis.client import RedisClient
 
 # An experiment is looked at whenever it has grown by this much, so a billion searches take 400 looks.
 _LOOK_GROWTH = 1.05
+_MOST_LISTED, _MOST_READ = 100, 2000
 
 
 class TimeSeriesRecorder:
@@ -61,8 +67,10 @@ class TimeSeriesRecorder:
             transaction.store_trace(experiment, [*trace, look])
 
 
-def trace_point(client: RedisClient, experiment: Experiment, now_ms: int) -> StoredTracePoint:
-    report = report_experiment(client, experiment)
-    return StoredTracePoint(
-        now_ms, report.impressions, {arm: deciding_interval(report, arm) for arm in list(report.arms)[1:]}
-    )
+def busiest_queries(batch: TrainingBatch, state: State) -> dict[str, int]:
+    """Estimate the searches of the batch's busiest queries, among those whose text may be stored."""
+    decisions = [each for _, entry in batch.entries for each in entry.decisions if not each.erased]
+    stride = len(decisions) // _MOST_READ + 1
+    searches = Counter([(each.query, each.query_key) for each in decisions[::stride]]).most_common(2 * _MOST_LISTED)
+    common = are_common(state.get(QUERIES, [key for (_, key), _ in searches]))
+    return {query: count * stride for (query, _), count in islice(compress(searches, common), _MOST_LISTED)}

@@ -1,13 +1,14 @@
 """What the counters say about each candidate of a query's list."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from rankvane.arrays import Flags, Keys, Records, locate, text_keys
-from rankvane.models.counters.codec import Parts
+from rankvane.models.counters.codec import Parts, split_query
+from rankvane.models.state import QUERIES, State
 from rankvane.policies.counters.posterior import Counts, estimate, exposure_of
 from rankvane.policies.counters.prior import Prior
 from rankvane.policies.counters.table import DOCUMENT, QUERY
@@ -18,13 +19,7 @@ BELIEF = np.dtype([("document", "<u8"), ("mean", "<f4"), ("stddev", "<f4"), ("pe
 _UNKNOWN_DOCUMENT = bytes(DOCUMENT.itemsize)
 # More than the weight that one person's searches can add up to.
 _SEGMENT_SEARCHES = 3
-
-
-class Knowledge(NamedTuple):
-    """The learned state that some listings need."""
-
-    prior: Prior
-    queries: Mapping[int, Parts]
+_RECORD_OVERHEAD_BYTES = 300
 
 
 class Beliefs(NamedTuple):
@@ -35,14 +30,41 @@ class Beliefs(NamedTuple):
     experience: float
 
 
-def keys_to_read(listings: Iterable[Listing]) -> set[int]:
-    """A segment's counters are kept like a query's, under the xor of both keys."""
-    return {key for query, _, _, segment in listings for key in (query, query ^ segment)}
+class BeliefCache:
+    """The beliefs about each listing, and the counters behind them, as they were first read."""
+
+    def __init__(self, state: State, prior: Prior, weights: Sequence[float]) -> None:
+        self.prior, self.weights = prior, weights
+        self.size = 0
+        """In bytes, roughly."""
+        self._state = state
+        self._queries: dict[int, Parts] = {}
+        self._beliefs: dict[Listing, Beliefs] = {}
+
+    def beliefs(self, listings: Sequence[Listing]) -> list[Beliefs]:
+        cached = self._beliefs
+        if missing := list({listing for listing in listings if listing not in cached}):
+            # A segment's counters are kept like a query's, under the xor of both keys.
+            known = self.counters({key for query, _, _, segment in missing for key in (query, query ^ segment)})
+            for listing, beliefs in zip(missing, _believe(missing, self.prior, known, self.weights), strict=True):
+                cached[listing] = beliefs
+                self.size += len(listing.packed_ids) + len(beliefs.candidates) + _RECORD_OVERHEAD_BYTES
+        return [cached[listing] for listing in listings]
+
+    def counters(self, query_keys: set[int]) -> Mapping[int, Parts]:
+        """Return the counters of at least these queries."""
+        known = self._queries
+        if missing := [key for key in query_keys if key not in known]:
+            for key, stored in zip(missing, self._state.get(QUERIES, missing), strict=True):
+                query, documents, _ = split_query(stored)
+                known[key] = query, documents, b""
+                self.size += len(documents) + _RECORD_OVERHEAD_BYTES
+        return known
 
 
 def document_keys(listings: Sequence[Listing]) -> tuple[Keys, list[int]]:
     """One row a listing, padded on the right, and how many in each are real."""
-    lists = [unpack_ids(listing[2]) for listing in listings]
+    lists = [unpack_ids(listing.packed_ids) for listing in listings]
     sizes = list(map(len, lists))
     width = max(sizes)
     keys = text_keys(chain.from_iterable([ids + [""] * (width - len(ids)) for ids in lists]))
@@ -55,8 +77,9 @@ def is_witnessed(queries: Records) -> Flags:
     return witnessed
 
 
-def believe(listings: Sequence[Listing], knowledge: Knowledge, weights: Sequence[float]) -> list[Beliefs]:
-    prior, known = knowledge
+def _believe(
+    listings: Sequence[Listing], prior: Prior, known: Mapping[int, Parts], weights: Sequence[float]
+) -> list[Beliefs]:
     documents, sizes = document_keys(listings)
     query_keys, offsets, _, segments = zip(*listings, strict=True)
     queries, counters = counters_of(query_keys, documents, known)

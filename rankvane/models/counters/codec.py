@@ -5,16 +5,15 @@ together, and compress a sixth smaller. One byte with the layout's number goes b
 """
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
+from rankvane.models.state import QUERIES, State
 from rankvane.policies.counters.table import DOCUMENT, QUERY, Table, is_common
 from rankvane.records.log import encode, unpack_ids
 from rankvane.records.packing import codec, plain_size
-from rankvane.store.keys import ShardKeys
-from rankvane.store.redis.client import RedisClient, read_fields
 
-PAGE_QUERIES = 500
 _COUNT_AT = slice(8, 10)
 _UNKNOWN_QUERY = np.array([(0, 0, 0, 0, 1, *[0] * 8)], QUERY).tobytes()
 _LAYOUT = b"\3"
@@ -23,17 +22,6 @@ _EARLIER_QUERY_BYTES = 72
 _NO_NAMES = encode([])
 
 Parts = tuple[bytes, bytes, bytes]
-
-
-def read_queries(client: RedisClient, keys: ShardKeys, query_keys: Sequence[int]) -> list[bytes | None]:
-    """A lane starts each query from its surface's counters."""
-    stored = read_fields(client, keys.queries, query_keys, PAGE_QUERIES)
-    if keys.inherited and (missing := [at for at, each in enumerate(stored) if each is None]):
-        for at, each in zip(
-            missing, read_queries(client, keys.inherited, [query_keys[at] for at in missing]), strict=True
-        ):
-            stored[at] = each
-    return stored
 
 
 def searches_of(packed: bytes | None) -> float:
@@ -67,19 +55,38 @@ def unpack_table(stored: Sequence[bytes | None]) -> Table:
     parts = [split_query(packed) for packed in stored]
     return Table(
         np.frombuffer(bytearray().join([part[0] for part in parts]), QUERY),
-        np.frombuffer(b"".join([part[1] for part in parts]), DOCUMENT),
+        np.frombuffer(bytearray().join([part[1] for part in parts]), DOCUMENT),
         [name for part in parts for name in unpack_ids(part[2])],
     )
 
 
 def pack_table(table: Table) -> list[bytes]:
     queries, documents = table.queries.tobytes(), table.documents.view(np.uint8).reshape(-1, DOCUMENT.itemsize)
-    compress = codec.compress
     query_size = QUERY.itemsize
     packed, start = [], 0
     for index, end in enumerate(table.queries["documents"].cumsum().tolist()):
         query = queries[index * query_size : (index + 1) * query_size]
         rows = documents[start:end].tobytes("F")
-        packed.append(_LAYOUT + compress(query + rows + encode(table.names[start:end])))
+        packed.append(_LAYOUT + codec.compress(query + rows + encode(table.names[start:end])))
         start = end
     return packed
+
+
+def read_table(state: State, keys: Sequence[int]) -> Table:
+    """Read some queries' counters. One that was never seen gets empty ones."""
+    table = unpack_table(state.get(QUERIES, keys))
+    table.queries["key"] = keys
+    return table
+
+
+def put_table(state: State, table: Table) -> None:
+    state.put(QUERIES, dict(zip(table.queries["key"].tolist(), pack_table(table), strict=True)))
+
+
+def put_counted(state: State, table: Table) -> None:
+    """Store counters after traffic. A late reward does not bring back a query that retention has dropped."""
+    queries = table.queries
+    packed = compress(zip(queries["key"].tolist(), pack_table(table), strict=True), queries["searches"].tolist())
+    state.put(
+        QUERIES, dict(packed), set(queries["key"][(queries["searches"] < 2) & (queries["restarts"] == 0)].tolist())
+    )

@@ -1,72 +1,53 @@
 """Fold logged decisions and rewards into counters."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain
 
 import numpy as np
 
 from rankvane.arrays import Floats, Ints, Keys, Records, text_keys, within_runs
 from rankvane.contract.settings import DAY_S
-from rankvane.core.lift import count_lift
-from rankvane.core.restarts.snapshots import snapshot_salts
-from rankvane.event_detector.events import Event
 from rankvane.models.batches import TrainingBatch
-from rankvane.models.counters.codec import unpack_table
-from rankvane.models.counters.repeats import RepeatCounter, weigh
+from rankvane.models.counters.codec import read_table
+from rankvane.models.counters.repeats import weigh
 from rankvane.models.counters.segments import admitted
+from rankvane.models.state import REWARDS, State
 from rankvane.policies.counters.posterior import query_levels
-from rankvane.policies.counters.prior import Prior
 from rankvane.policies.counters.segments import FIRST_MIX, judge_segments
 from rankvane.policies.counters.table import SHIFTED, TESTING, Table
-from rankvane.policies.counters.tally import Candidates, CountedRewards, Impressions, add_gains, tally
-from rankvane.records.log import Entry, EntryId, Listing, unpack_ids
-from rankvane.records.summary import Summary
-from rankvane.records.surface import Surface
+from rankvane.policies.counters.tally import Candidates, CountedRewards, Impressions, tally
+from rankvane.records.log import WEIGHTS_FIELD, Entry, EntryId, Listing, unpack_ids
 
 _WIDEST_HALF_LIFE_SEARCHES = 5000
 
 
-def count(
-    batch: TrainingBatch,
-    gains: Records,
-    surface: Surface,
-    prior: Prior,
-    summary: Summary,
-    repeats: RepeatCounter,
-    events: Collection[Event],
-    read_queries: Callable[[list[int]], Sequence[bytes | None]],
-) -> tuple[Table, dict[EntryId, bytes]]:
-    """Returns `Changes.table` and `Changes.weights`, and updates `summary` in place."""
-    entries, rewards = batch.entries, batch.rewards
+def count(batch: TrainingBatch, state: State) -> Table:
+    """Return the new counters of the batch's queries. It also stores the decisions' weights and updates the summary."""
+    entries, rewards, surface, prior, summary = batch.entries, batch.rewards, batch.surface, batch.prior, batch.summary
+    repeats = batch.repeats
     decisions = [decision for _, entry in entries for decision in entry.decisions]
     listings = [decision.listing for decision in decisions]
     entry_sizes = np.array([len(entry.decisions) for _, entry in entries], int)
     times_ms = np.array([entry_id.ms for entry_id, _ in entries], int).repeat(entry_sizes)
     times = times_ms // 1000
-    offsets = np.array([listing[1] for listing in listings], int)
-    segments = np.array([listing[3] for listing in listings], np.uint64)
+    offsets = np.array([listing.offset for listing in listings], int)
+    segments = np.array([listing.segment for listing in listings], np.uint64)
     if decisions:
         repeats.age((int(times_ms[-1]) + batch.skew_ms) // 1000 // DAY_S)
         segments = admitted(segments, summary.segments, int(times[-1]), repeats)
 
-    def in_phase(query_keys: Keys, decided_ms: Ints) -> Keys:
-        return query_keys ^ snapshot_salts(events, query_keys, decided_ms.astype(int))
-
-    gains["query"] = in_phase(gains["query"], gains["ms"])
     # A search or a reward is counted once for its query and, if it has one, once more for its segment.
     searches, search_segments = _with_segments(segments)
-    search_keys = (
-        in_phase(np.array([listing[0] for listing in listings], np.uint64), times_ms)[searches] ^ search_segments
-    )
+    query_keys = np.array([listing.query_key for listing in listings], np.uint64)
+    search_keys = batch.counter_keys(query_keys, times_ms)[searches] ^ search_segments
     rewarded, reward_segments = _with_segments(rewards["segment"])
-    reward_keys = in_phase(rewards["query"], rewards["ms"])[rewarded] ^ reward_segments
-    distinct, owners = np.unique(np.concatenate([search_keys, reward_keys, gains["query"]]), return_inverse=True)
+    reward_keys = batch.counter_keys(rewards["query"], rewards["ms"].astype(int))[rewarded] ^ reward_segments
+    distinct, owners = np.unique(np.concatenate([search_keys, reward_keys]), return_inverse=True)
     owners = owners[: len(searches)]
-    table = unpack_table(read_queries(distinct.tolist()))
-    table.queries["key"] = distinct
+    table = read_table(state, distinct.tolist())
     table.queries["segment"][owners] = search_segments
     # Counters that went between a surface and a lane in mid-test have left their verdict behind.
-    testing = np.array([event.key for event in events if event.state == "testing"], np.uint64)
+    testing = np.array(batch.testing, np.uint64)
     table.queries["phase"][(table.queries["phase"] == TESTING) & ~np.isin(distinct, testing)] = SHIFTED
 
     weights = weigh(decisions, offsets, owners[: len(decisions)], table.queries, surface.name, summary, repeats)
@@ -76,6 +57,8 @@ def count(
     table.queries["randomised"] += np.bincount(owners, (weights * randomised)[searches], len(distinct))
     table.queries["widest"] *= 0.5 ** (np.bincount(owners, minlength=len(distinct)) / _WIDEST_HALF_LIFE_SEARCHES)
     discounts = _discounts(entries, entry_sizes, weights)
+    for entry_id, packed in discounts.items():
+        state.put(f"{REWARDS}{entry_id}", {WEIGHTS_FIELD: packed})
 
     candidates, starts = _candidates([listings[at] for at in searches.tolist()], owners, distinct, times[searches])
     counts = np.array([decision.shown_count for decision in decisions], int)
@@ -96,8 +79,6 @@ def count(
         ),
         stale_before=times.max(initial=0) - surface.settings.retention_days * DAY_S,
     )
-    if len(gains):
-        add_gains(table, gains)
     table.queries["level"] = query_levels(prior, table)
     if table.queries["segment"].any():
         mix = np.array(summary.divergence_mix or FIRST_MIX)
@@ -109,9 +90,7 @@ def count(
     summary.clicks += len(clicks)
     summary.conversions += len(rewards) - len(clicks)
     summary.deepest_position = int((positions + 1).max(initial=summary.deepest_position))
-    cohorts = np.array([decision.cohort for decision in decisions], int)
-    count_lift(summary, surface.lift_epoch, cohorts, clicks["cohort"].astype(int))
-    return table, discounts
+    return table
 
 
 def _with_segments(segments: Keys) -> tuple[Ints, Keys]:

@@ -1,14 +1,18 @@
-"""When to fit a surface's prior again, and on how large a sample."""
+"""The stored prior: when to fit it again, and on how large a sample."""
 
 from bisect import bisect
-from collections.abc import Callable, Sequence
 from itertools import accumulate
 
+import msgspec
+
 from rankvane.models.counters.codec import unpack_table, unpacked_size
+from rankvane.models.state import PROGRESS, QUERIES, State
 from rankvane.policies.counters.fitting import fit_prior
 from rankvane.policies.counters.prior import Prior
+from rankvane.records.log import encode
 from rankvane.records.summary import Summary
 
+PRIOR_FIELD = "prior"
 PRIOR_SAMPLE_QUERIES = 3000
 _PRIOR_SAMPLE_BYTES = 12 << 20
 _REFIT_GROWTH = 1.5
@@ -17,18 +21,22 @@ _REFIT_EVERY_MS = 300_000
 _REFIT_AFTER_IMPORT_MS = 5000
 
 
-def refit_prior(
-    prior: Prior, summary: Summary, now_ms: int, sample_queries: Callable[[int], Sequence[bytes]]
-) -> Prior | None:
-    """A new fit if searches, clicks or conversions have grown by half, or at all in five minutes."""
+def decode_prior(stored: bytes | None) -> Prior:
+    return Prior() if stored is None else msgspec.msgpack.decode(stored, type=Prior)
+
+
+def refit_prior(state: State, prior: Prior, summary: Summary, now_ms: int) -> Prior:
+    """Fit and store it again if searches, clicks or conversions have grown by half, or at all in five minutes."""
     evidence = summary.all_evidence
     pairs = zip(evidence, summary.fitted_evidence, _REFIT_LEAST, strict=True)
     grown = any(now >= _REFIT_GROWTH * then + least for now, then, least in pairs)
     aged = evidence != summary.fitted_evidence and now_ms - summary.fitted_at_ms > _REFIT_EVERY_MS
     grown |= bool(summary.imported) and now_ms - summary.fitted_at_ms > _REFIT_AFTER_IMPORT_MS
     if not (grown or (aged and summary.fitted_at_ms)):
-        return None
+        return prior
     summary.fitted_evidence, summary.fitted_at_ms, summary.imported = evidence, now_ms, 0
-    sample = sample_queries(PRIOR_SAMPLE_QUERIES)
+    sample = state.sample(QUERIES, PRIOR_SAMPLE_QUERIES)
     fitting = bisect(list(accumulate(map(unpacked_size, sample))), _PRIOR_SAMPLE_BYTES)
-    return fit_prior(unpack_table(sample[: fitting + 1]), prior)
+    prior = fit_prior(unpack_table(sample[: fitting + 1]), prior)
+    state.put(PROGRESS, {PRIOR_FIELD: encode(prior)})
+    return prior

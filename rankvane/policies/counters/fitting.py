@@ -5,9 +5,7 @@ a likelihood is not misled by a policy that shows the better documents more ofte
 """
 
 import numpy as np
-from scipy.linalg import block_diag
-from scipy.optimize import minimize
-from scipy.special import digamma, gammaln
+import scipy
 
 from rankvane.arrays import Floats, Ints, Records
 from rankvane.policies.counters.positions import BAND_COUNT
@@ -36,11 +34,15 @@ _HOPE = 2
 def _precision(size: int, first: float, together: float, apart: float) -> Floats:
     """How far a curve may lie from its default: in its first value, in all its steps at once, and in each."""
     steps = np.linalg.inv(np.eye(size - 1) * apart**2 + together**2)
-    return block_diag(np.eye(1) / first**2, steps)
+    return _diagonal(np.eye(1) / first**2, steps)
+
+
+def _diagonal(*blocks: Floats) -> Floats:
+    return np.block([[own if own is other else np.zeros((len(own), len(other))) for other in blocks] for own in blocks])
 
 
 _MEANS_PRECISION = _precision(KNOT_COUNT, 1.5, 0.25, 0.2)
-_PRECISION = block_diag(_precision(BAND_COUNT, 1, 0.12, 0.15), _MEANS_PRECISION, _precision(KNOT_COUNT, 0.5, 0.05, 0.1))
+_PRECISION = _diagonal(_precision(BAND_COUNT, 1, 0.12, 0.15), _MEANS_PRECISION, _precision(KNOT_COUNT, 0.5, 0.05, 0.1))
 
 
 def fit_prior(table: Table, start: Prior) -> Prior:
@@ -75,7 +77,7 @@ def _maximise(documents: Records, start: Floats, learn_bias: bool) -> Floats:
     clicks = documents["events"][:, 0].astype(float)
     ranks = np.minimum(documents["rank"], RANK_COUNT - 1).astype(int)
     clicked = np.flatnonzero(clicks)
-    default = _as_steps(Prior())
+    default, gammaln, digamma = _as_steps(Prior()), scipy.special.gammaln, scipy.special.digamma
 
     def by_knot(values: Floats, where: slice | Ints = slice(None)) -> Floats:
         by_rank = np.bincount(ranks[where], values, RANK_COUNT).astype(float)
@@ -106,7 +108,7 @@ def _maximise(documents: Records, start: Floats, learn_bias: bool) -> Floats:
     bounds = list(_BOUNDS)
     if not learn_bias:
         bounds[:BAND_COUNT] = [(step, step) for step in start[:BAND_COUNT]]
-    best: Floats = minimize(
+    best: Floats = scipy.optimize.minimize(
         cost, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 60, "ftol": 1e-8}
     ).x
     return best

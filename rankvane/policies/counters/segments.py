@@ -5,7 +5,7 @@ segment's divergence. At zero, segmenting changes nothing; when it is large, the
 """
 
 import numpy as np
-from scipy.special import gammaln, softmax
+import scipy
 
 from rankvane.arrays import Floats, locate
 from rankvane.policies.counters.posterior import attraction, exposure_of
@@ -34,11 +34,13 @@ def judge_segments(prior: Prior, table: Table, mix: Floats, searches: int) -> Fl
         np.maximum(clicks[parents] - clicks[rows], 0),
     )
     strength, expected, clicks = 1 / (1 / shape + DIVERGENCES[:, None]), mean * exposure[rows], clicks[rows]
-    likelihoods = gammaln(strength + clicks) - gammaln(strength) + strength * np.log(strength)
+    likelihoods = (
+        scipy.special.gammaln(strength + clicks) - scipy.special.gammaln(strength) + strength * np.log(strength)
+    )
     likelihoods -= (strength + clicks) * np.log(strength + expected)
     segments = queries["segment"] != 0
     totals = np.array([np.bincount(owners[rows], each, len(queries))[segments] for each in likelihoods])
-    beliefs = softmax(totals.T + np.log(mix), axis=1)
+    beliefs = scipy.special.softmax(totals.T + np.log(mix), axis=1)
     queries["level"][segments] = beliefs @ DIVERGENCES
     step = 1 - np.exp(-searches / _MIX_MEMORY_SEARCHES)
     updated: Floats = np.maximum(mix + step * (beliefs.mean(axis=0) - mix), _LEAST_SHARE)

@@ -1,7 +1,7 @@
 """Fit one batch of showings: Newton steps on one group of weights at a time, from the posterior so far."""
 
 import numpy as np
-from scipy.special import expit
+import scipy
 
 from rankvane.arrays import Floats, Ints, within_runs
 from rankvane.policies.glm.blocks import Blocks, times
@@ -25,7 +25,7 @@ class Batch:
         The average (MacKay's probit approximation) keeps a lucky few showings from passing for certainty.
         """
         softening = 1 / np.sqrt(1 + np.pi / 8 * self.doubts)
-        chance = expit(softening * self.logits)
+        chance = scipy.special.expit(softening * self.logits)
         return self.weights * (self.outcomes - chance), self.weights * softening * chance * (1 - chance)
 
 

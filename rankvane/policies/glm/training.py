@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
-from scipy.special import expit
+import scipy
 
 from rankvane.arrays import Flags, Floats, Ints, Keys, Records, locate
 from rankvane.policies.clickers import count_clicks
@@ -192,8 +192,8 @@ def _born(vocabulary: Vocabulary) -> Ints:
 def _has_drifted(progress: Progress, batch: Batch, usual_logits: Floats) -> bool:
     """A CUSUM test on showings that the model has not yet learned from."""
     clicked = batch.outcomes > 0
-    expected = np.clip(expit(batch.logits), 1e-5, 1 - 1e-5)
-    doubted = expected + _DRIFT_NOISE * (expit(usual_logits) - expected)
+    expected = np.clip(scipy.special.expit(batch.logits), 1e-5, 1 - 1e-5)
+    doubted = expected + _DRIFT_NOISE * (scipy.special.expit(usual_logits) - expected)
     # One surprise may be a fluke, or a rare case that the model has yet to meet.
     gains = np.minimum(np.log(np.where(clicked, doubted / expected, (1 - doubted) / (1 - expected))), 2)
     path = progress.drift + np.nan_to_num(batch.weights * gains).cumsum()

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from rankvane.arrays import Floats, text_key
-from rankvane.policies.base import Policy, Prediction, RankerScores, Source
+from rankvane.policies.base import Policy, Prediction, RankerScores
 from rankvane.policies.rankers.table import MAX_FEATURES
 from rankvane.policies.rankers.trace import ClickedSearch, RankerInput, RankerTrace
 from rankvane.policies.rankers.weights import LinearWeights, RankerMemory
@@ -27,8 +27,8 @@ class Ranker(Policy, frozen=True, dict=True):
     weights: Weights | None = None
 
     @property
-    def source(self) -> Source:
-        return "features"
+    def source(self) -> str:
+        return "linear"
 
     @property
     def key(self) -> str:

@@ -36,7 +36,7 @@ def add_version(versions: list[Version], model: LinearWeights, memory: RankerMem
         del versions[1 + ((numbers[2:] - numbers[:-2]) / (model.version - numbers[1:-1])).argmin()]
 
 
-def model_of(number: int, start: LinearWeights, versions: list[Version]) -> LinearWeights | None:
+def weights_of_version(number: int, start: LinearWeights, versions: list[Version]) -> LinearWeights | None:
     return next((each.model for each in versions if each.number == number), None) if number else start
 
 
@@ -44,7 +44,7 @@ def apply_command(
     command: WeightsCommand, start: LinearWeights, model: LinearWeights, memory: RankerMemory, versions: list[Version]
 ) -> tuple[LinearWeights, RankerMemory]:
     """What is given up gets a version first, so a rollback can be undone."""
-    wanted = model_of(command.version, start, versions)
+    wanted = weights_of_version(command.version, start, versions)
     if command.action != "unfreeze" and model.learned != memory.versioned[0]:
         add_version(
             versions, model, memory, command.time_ms, "freeze" if command.action == "freeze" else "before a rollback"

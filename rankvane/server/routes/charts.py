@@ -9,6 +9,7 @@ from rankvane.admin.experiments import find_experiment
 from rankvane.admin.queries import detail_query, top_queries
 from rankvane.admin.time_series import report_timeline, report_trace
 from rankvane.contract.charts import RankerList, RankerName, Span
+from rankvane.models.linear import named_rankers
 from rankvane.server.routes.endpoint import asked_surface, found_surface, json_response, read_arguments
 from rankvane.store.config.deployment import load_deployment
 from rankvane.store.redis.client import RedisClient
@@ -43,5 +44,5 @@ def add_chart_routes(api: Blueprint, connect: Callable[[], RedisClient]) -> None
     def list_rankers() -> Response:
         with connect() as client:
             surfaces = load_deployment(client).with_arm_states().values()
-        named = ((each.name, *pair) for each in surfaces for pair in each.named_rankers.items())
+        named = ((each.name, *pair) for each in surfaces for pair in named_rankers(each).items())
         return json_response(RankerList([RankerName(name, label, ranker.learns) for name, label, ranker in named]))

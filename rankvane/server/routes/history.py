@@ -5,7 +5,8 @@ from collections.abc import Callable
 import msgspec
 from flask import Blueprint, Response, request
 
-from rankvane.admin.erasure import abandon_archive, forget_person, import_searches, report_forgetting
+from rankvane.admin.erasure import abandon_archive, forget_person, report_forgetting
+from rankvane.admin.imports import import_searches
 from rankvane.contract.decoding import decode
 from rankvane.contract.history import ForgetRequest, ImportRequest
 from rankvane.server.routes.endpoint import json_response

@@ -9,7 +9,7 @@ from rankvane.arrays import Floats, Ints
 from rankvane.contract.messages import CLICK
 from rankvane.experiments.design import Design, Method, Rewards
 from rankvane.experiments.standings import Standings
-from rankvane.experiments.totals import Totals
+from rankvane.experiments.totals import Totals, add_searches
 from rankvane.interleaving.mixing import interleave
 from rankvane.simulation.users import User, expected_clicks
 
@@ -55,11 +55,9 @@ def run_trial(
         rewards = Rewards(
             clicked, np.zeros_like(clicked), positions, np.zeros(len(clicked)), owners[clicked, positions]
         )
-        touched = np.unique(who)
-        before = rows[touched]
-        np.add.at(rows, who, np.column_stack([np.ones(len(who)), design.outcomes(len(who), rewards)]))
-        for arm, each in enumerate(totals):
-            each.revise(before[arms[touched] == arm], rows[touched[arms[touched] == arm]], design.cap)
+        touched, whose = np.unique(who, return_inverse=True)
+        outcomes = np.column_stack([np.ones(len(who)), design.outcomes(len(who), rewards)])
+        rows[touched] = add_searches(totals, rows[touched], arms[touched], whose, outcomes, design.cap)
         yield Standings(design, totals, (0, 1))
 
 

@@ -12,10 +12,9 @@ from rankvane.arrays import Flags, Floats
 from rankvane.policies.rankers.pairwise import Pairwise
 from rankvane.policies.rankers.sparse import SparseNumbers, from_rows, from_table
 from rankvane.policies.rankers.table import Numbers, Rows, bounded, uniform_numbers
-from rankvane.records.features import unpack_pages
+from rankvane.records.features import unpack_pages, unpack_traces
 from rankvane.records.log import INTERLEAVED, Entry
 from rankvane.store.archive.schema import SPARSE_FEATURE
-from rankvane.store.rankers import unpack_traces
 
 # A table that is larger than both of these becomes a list.
 _SMALL_CELLS, _CELLS_A_NUMBER = 1024, 4

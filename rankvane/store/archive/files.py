@@ -16,10 +16,10 @@ from pyarrow import fs
 from rankvane.arrays import Ints
 from rankvane.errors import CommandError
 from rankvane.records.log import EntryId
+from rankvane.records.surface import split_name
 from rankvane.store.archive.names import range_of
 from rankvane.store.archive.schema import VERSION, VERSION_KEY
 from rankvane.store.disk import Disk
-from rankvane.store.keys import split_name
 
 TABLES = "decisions", "conversions"
 _GROUP_ROWS = 20_000

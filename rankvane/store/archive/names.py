@@ -3,7 +3,7 @@
 import re
 
 from rankvane.records.log import EntryId
-from rankvane.store.keys import split_name
+from rankvane.records.surface import split_name
 
 _RANGE = re.compile(r"(\d+-\d+)_(\d+-\d+)(.*)\.parquet")
 _WRITER = re.compile(r"/surface=([^/]+)/[^/]+/[^/]*?(?:_(\d+\.\d+))?(?:_s\d+)?\.parquet$")

@@ -48,11 +48,11 @@ def decision_rows(settled: Sequence[tuple[Entry, Outcomes]], surface: Surface, s
 
     # The same list of candidates comes again and again, and is unpacked once.
     distinct: dict[bytes, int] = {}
-    which = np.array([distinct.setdefault(listing[2], len(distinct)) for listing in own["listing"]])
+    which = np.array([distinct.setdefault(listing.packed_ids, len(distinct)) for listing in own["listing"]])
     lists = pa.array(list(map(unpack_ids, distinct)), pa.list_(pa.string()))
     starts, shown = lists.offsets.to_numpy()[which], joined("shown", np.int16)
     results = _lists(lists.values.take(starts.repeat(shown_counts) + shown), shown_counts)
-    offsets = np.array([listing[1] for listing in own["listing"]], np.int32)
+    offsets = np.array([listing.offset for listing in own["listing"]], np.int32)
     experiments, arms = zip(*(_experiment_and_arm(entry, surface) for entry in entries), strict=True)
     features, redrawable = zip(*map(archived_features, entries), strict=True)
     names, values, texts, sparse = zip(*chain.from_iterable(features), strict=True)
@@ -75,7 +75,7 @@ def decision_rows(settled: Sequence[tuple[Entry, Outcomes]], surface: Surface, s
         "holdout_share": by_entry([entry.holdout for entry in entries], "holdout_share"),
         "experiment": by_entry(experiments, "experiment"),
         "arm": by_entry(arms, "arm"),
-        "portfolio_policy": by_entry([entry.arm and entry.arm[1] for entry in entries], "portfolio_policy"),
+        "portfolio_policy": by_entry([entry.arm and entry.arm.name for entry in entries], "portfolio_policy"),
         "policy": by_entry([msgspec.json.encode(entry.policy) for entry in entries], "policy"),
         "redrawable": by_entry(redrawable, "redrawable"),
         "location": _lists(joined("location", np.float32), sizes),

@@ -11,6 +11,7 @@ from rankvane.records.log import EntryId, encode
 from rankvane.records.surface import Surface
 from rankvane.store import keys
 from rankvane.store.config.deployment import load_deployment
+from rankvane.store.keys import keys_of
 from rankvane.store.redis.client import RedisClient, even_when_full, script
 from rankvane.store.state.progress import START
 
@@ -73,7 +74,7 @@ def erase_from_experiments(client: RedisClient, surface: Surface, erasures: Iter
     """Their rows go. What they added to the totals names nobody, and stays."""
     people = [int.from_bytes(person, "little") for each in erasures for person in each.hashes]
     for experiment in surface.experiments if people else ():
-        client.one("HDEL", f"{surface.keys.people}{experiment.number}", *people)
+        client.one("HDEL", f"{keys_of(surface).people}{experiment.number}", *people)
 
 
 def read_secrets(client: RedisClient) -> set[bytes]:

@@ -10,6 +10,7 @@ import time
 
 from rankvane.store import keys
 from rankvane.store.config.deployment import FORMAT, read_stored_deployment
+from rankvane.store.keys import keys_of
 from rankvane.store.redis.client import RedisClient, script
 
 log = logging.getLogger(__name__)
@@ -28,7 +29,7 @@ def migrate(client: RedisClient) -> None:
     time.sleep(_OLDER_WORKERS_STOP_S)
     for surface in deployment.surfaces.values():
         for partition in surface.partitions:
-            own = partition.keys
+            own = keys_of(partition)
             client.one(
                 *script(
                     "migrate_log",

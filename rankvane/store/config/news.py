@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import chain
-from typing import NamedTuple
 
 import msgspec
 from xxhash import xxh3_64_digest
 
 from rankvane.contract.events import FeedReport, NewsItem
+from rankvane.records.commands import StoredStory
 from rankvane.records.log import EntryId
 from rankvane.store import keys
 from rankvane.store.redis.client import RedisClient, script
@@ -17,13 +17,6 @@ KEPT_STORIES = 5000
 KEPT_IDENTITIES = 100_000
 KEPT_CHARACTERS = 2000
 _PAGE_STORIES = 250
-
-
-class StoredStory(NamedTuple):
-    id: str
-    time_ms: int
-    """Zero for a feed's back numbers, which show what words are common and are no news."""
-    text: str
 
 
 class StoredFeed(FeedReport):

@@ -8,10 +8,9 @@ from itertools import islice
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from rankvane.records.features import unpack_pages
+from rankvane.records.features import unpack_pages, unpack_traces
 from rankvane.records.log import REWARD_ENTRY, Entry, EntryId, encode, unpack_entry, unpack_ids
 from rankvane.store.log.reader import SET_ASIDE, Logged, LogReader
-from rankvane.store.rankers import unpack_traces
 from rankvane.store.redis.connection import StoreUnavailable
 from rankvane.store.state.commands import decode_command, packed_commands
 from rankvane.store.state.fenced import FencedTransaction
@@ -91,7 +90,7 @@ def set_aside_damage(reader: LogReader, *starts: EntryId) -> bool:
 
 def _check_entry(entry: Entry) -> None:
     unpack_pages(entry.features), unpack_traces(entry.traces)
-    sizes = [len(unpack_ids(each.listing[2])) for each in entry.decisions]
+    sizes = [len(unpack_ids(each.listing.packed_ids)) for each in entry.decisions]
     shown = np.frombuffer(entry.shown, np.uint16)
     if (
         sizes != [each.size for each in entry.decisions]

@@ -8,10 +8,9 @@ from msgspec.structs import replace
 
 from rankvane.event_detector.events import Event
 from rankvane.event_detector.signals import History
-from rankvane.records.features import without_pages
+from rankvane.records.features import pack_traces, unpack_traces, without_pages
 from rankvane.records.log import ConversionIndex, Entry, EntryId, encode, pack_entry
 from rankvane.store.log.reader import LogReader
-from rankvane.store.rankers import pack_traces, unpack_traces
 from rankvane.store.redis.client import script
 from rankvane.store.state.events import pack_history
 from rankvane.store.state.fenced import FencedTransaction

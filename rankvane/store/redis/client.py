@@ -48,7 +48,7 @@ def now_ms(client: "RedisClient", key: str = keys.DEPLOYMENT) -> int:
     return milliseconds(client.call_at(client.node_of(key), ("TIME",))[0])
 
 
-def read_fields(client: "RedisClient", key: str, fields: Sequence[int], page: int) -> list[bytes | None]:
+def read_fields(client: "RedisClient", key: str, fields: Sequence[Argument], page: int) -> list[bytes | None]:
     """Of a hash, so many at a time that Redis is never kept from others for long."""
     stored = []
     for at in range(0, len(fields), page):

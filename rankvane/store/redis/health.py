@@ -1,6 +1,7 @@
 """How each Redis process is doing, and whether it is fit to hold Rankvane's state."""
 
 import re
+import time
 from typing import NamedTuple
 
 from rankvane.errors import CommandError
@@ -94,3 +95,8 @@ def info_field(info: bytes, name: str) -> str:
     """A field of an answer to INFO, or nothing."""
     found = re.search(rb"\n%b:(\S+)" % name.encode(), info)
     return found[1].decode() if found else ""
+
+
+def latest_time_ms(client: RedisClient) -> int:
+    """The time of day on whichever clock is furthest ahead: this machine's, or a Redis node's."""
+    return max(round(time.time() * 1000), *(each.now_ms for each in read_all_health(client).values()))

@@ -4,14 +4,11 @@ import msgspec
 
 from rankvane.contract.history import Imported
 from rankvane.errors import ApiError
-from rankvane.event_detector.events import Announcement, Labelling
-from rankvane.policies.rankers.versions import WeightsCommand
+from rankvane.records.commands import Command
 from rankvane.records.log import encode
 from rankvane.records.surface import Surface
-from rankvane.store.keys import ShardKeys
+from rankvane.store.keys import ShardKeys, keys_of
 from rankvane.store.redis.client import RedisClient, script
-
-Command = Announcement | Labelling | WeightsCommand | Imported
 
 MAX_WAITING = 1000
 _MOST_WAITING_PARTS, _REMEMBERED_PARTS = 10, 100_000
@@ -27,7 +24,7 @@ def leave_command(client: RedisClient, surface: str, command: Command) -> None:
 
 def leave_import(client: RedisClient, shard: Surface, ids: list[str], part: Imported) -> int:
     """Returns how many searches had come before, and are left out. `ids` names the part up to each of its searches."""
-    keys, limits, skipped = shard.keys, (_MOST_WAITING_PARTS, _REMEMBERED_PARTS), 0
+    keys, limits, skipped = keys_of(shard), (_MOST_WAITING_PARTS, _REMEMBERED_PARTS), 0
     while skipped < len(ids):
         command = encode(Imported([each for each in part.searches[skipped:] if shard.shard_of(each[0]) == shard.shard]))
         repeats = client.one(

@@ -8,14 +8,14 @@ from rankvane.event_detector.events import Event
 from rankvane.event_detector.signals import History
 from rankvane.records.packing import codec, pack_arrays, unpack_arrays
 from rankvane.records.surface import Surface
-from rankvane.store.keys import ShardKeys
+from rankvane.store.keys import ShardKeys, keys_of
 from rankvane.store.redis.client import RedisClient
 
 _EVENT = msgspec.msgpack.Decoder(Event)
 
 
 def read_events(client: RedisClient, shards: Iterable[Surface]) -> list[Event]:
-    return [_EVENT.decode(each) for shard in shards for each in client.one("HVALS", shard.keys.events)]
+    return [_EVENT.decode(each) for shard in shards for each in client.one("HVALS", keys_of(shard).events)]
 
 
 def pack_history(history: History) -> bytes:

@@ -2,15 +2,13 @@
 
 from typing import NamedTuple
 
-import msgspec
-
 from rankvane.contract.operator import Backlog
+from rankvane.models.counters.prior import PRIOR_FIELD, decode_prior
 from rankvane.policies.counters.prior import Prior
 from rankvane.records.log import EntryId
-from rankvane.records.summary import Allocation, Summary
+from rankvane.records.summary import SUMMARY_FIELD, Summary, decode_summary
 from rankvane.store.keys import ShardKeys
 from rankvane.store.log.clock import Clock, clock_command
-from rankvane.store.log.writer import decode_allocation, decode_prior
 from rankvane.store.redis.client import RedisClient
 
 START = EntryId(0, 0)
@@ -60,12 +58,8 @@ class ShardProgress(NamedTuple):
     counted_to: EntryId
     settled_to: EntryId
     settled: int
-    trained_ms: int
-    """When the glm was last stored, and how many bytes that took."""
-    trained_bytes: int
     stored_prior: bytes | None
     stored_summary: bytes | None
-    allocation: Allocation | None
     timeline_turn: int
     damaged: int
     """How many records have been set aside because they could not be decoded."""
@@ -86,7 +80,7 @@ class ShardProgress(NamedTuple):
         return decode_prior(self.stored_prior)
 
     def summary(self) -> Summary:
-        return msgspec.msgpack.decode(self.stored_summary, type=Summary) if self.stored_summary else Summary()
+        return decode_summary(self.stored_summary)
 
     def backlog(self) -> Backlog:
         lag = self.logged - self.read + self.commands + self.handovers
@@ -135,11 +129,8 @@ def read_progress(client: RedisClient, surface: str) -> ShardProgress:
         counted_to=cursor("counted_to"),
         settled_to=cursor("settled_to"),
         settled=number("settled"),
-        trained_ms=number("trained_ms"),
-        trained_bytes=number("trained_bytes"),
-        stored_prior=fields.get("prior"),
-        stored_summary=fields.get("summary"),
-        allocation=decode_allocation(fields.get("allocation")),
+        stored_prior=fields.get(PRIOR_FIELD),
+        stored_summary=fields.get(SUMMARY_FIELD),
         timeline_turn=number("timeline_turn"),
         damaged=number("damaged"),
         erased_to=cursor("erased_to"),

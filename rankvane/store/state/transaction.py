@@ -3,27 +3,22 @@
 from collections.abc import Mapping, Sequence
 from itertools import chain
 
-from msgspec.structs import replace
-
-from rankvane.arrays import Floats, Keys
-from rankvane.models.counters.codec import pack_table
-from rankvane.policies.counters.table import Table
-from rankvane.records.log import CREDITED_FIELD, WEIGHTS_FIELD, ConversionIndex, Credited, EntryId, encode
+from rankvane.arrays import Floats, Keys, Records
+from rankvane.event_detector.signals import History
+from rankvane.models.registry import MODELS
+from rankvane.models.state import QUERIES
+from rankvane.records.log import CREDITED_FIELD, ConversionIndex, Credited, EntryId, encode
 from rankvane.records.packing import codec, pack_arrays
-from rankvane.records.summary import Summary
 from rankvane.records.surface import Surface
-from rankvane.store import glm
-from rankvane.store.changes import Changes
+from rankvane.store.charts import KEPT_BUSIEST, KEPT_READINGS
 from rankvane.store.keys import ShardKeys
 from rankvane.store.log.reader import Logged
-from rankvane.store.rankers import PARTS
-from rankvane.store.redis.connection import Argument
-from rankvane.store.spotlight import KEPT_BUSIEST, KEPT_READINGS
 from rankvane.store.state.events import pack_history
 from rankvane.store.state.experiment_results import Results
 from rankvane.store.state.fenced import FencedTransaction
+from rankvane.store.state.models import RedisState
 from rankvane.store.state.outbox import Handover, Taken
-from rankvane.store.state.progress import TAKEN_TO, TRAFFIC, ShardProgress, read_progress
+from rankvane.store.state.progress import TAKEN_TO, TRAFFIC, ShardProgress
 from rankvane.store.state.reader import ShardReader
 
 
@@ -31,68 +26,27 @@ class Transaction(FencedTransaction):
     def __init__(self, reader: ShardReader, progress: ShardProgress) -> None:
         super().__init__(reader, progress, reader.learner, ("turn", progress.turn))
 
-    def store(self, changes: Changes, summary: Summary) -> None:
-        keys = self._keys
-        self._write("HSET", keys.progress, "summary", encode(summary))
-        if changes.prior:
-            self._write("HSET", keys.progress, "prior", encode(changes.prior))
-        if changes.allocation:
-            self._write("HSET", keys.progress, "allocation", encode(changes.allocation))
-        for key, packed in changes.rewritten.items():
-            self.rewrite_query(key, packed)
-        for number, event in changes.events.items():
-            self._write(*(("HSET", keys.events, number, encode(event)) if event else ("HDEL", keys.events, number)))
-        for name, state in changes.rankers.items():
-            for part, value in zip(PARTS, state or [None] * len(PARTS), strict=True):
-                if not state:
-                    self._write("HDEL", keys.rankers, f"{name}:{part}")
-                elif value is not None:
-                    self._write("HSET", keys.rankers, f"{name}:{part}", pack_arrays(value))
-        if changes.history:
-            self._write("SET", keys.signals, pack_history(changes.history))
-        for readings in changes.readings:
-            self._write("RPUSH", keys.readings, codec.compress(readings.tobytes()))
-            self._write("LTRIM", keys.readings, -KEPT_READINGS, -1)
-        if changes.table:
-            self._store_queries(changes.table)
-        for entry, weights in changes.weights.items():
-            self._write("HSET", f"{keys.rewards}{entry}", WEIGHTS_FIELD, weights)
-        if changes.glm:
-            model, memory, documents, evidence, dropped = changes.glm
-            stored = pack_arrays(model), pack_arrays(memory), *glm.pack_evidence(evidence)
-            pairs = zip(["model", "memory", *documents.tolist()], stored, strict=True)
-            self._write_each(("HSET", keys.glm), list(chain.from_iterable(pairs)))
-            self._write_each(("HDEL", keys.glm), dropped.tolist())
-            self._write("HSET", keys.progress, "glm_turn", self._progress.turn)
-            self._write(
-                "HSET", keys.progress, "trained_ms", self._progress.now_ms, "trained_bytes", sum(map(len, stored))
-            )
-
-    def rewrite_query(self, key: int, packed: bytes | None) -> None:
-        keys = self._keys
-        self._write("ZREM", keys.once, key)
-        if packed:
-            self._write("HSET", keys.queries, key, packed)
-            self._write("ZADD", keys.repeated, self._progress.now_ms, key)
-        else:
-            self.drop_queries(keys.repeated, [b"%d" % key])
-
-    def _store_queries(self, table: Table) -> None:
+    def store(self, state: RedisState) -> None:
+        """Write what the models have put, and keep the order in which queries are dropped up to date."""
         keys, now = self._keys, str(self._progress.now_ms)
-        fields: list[Argument] = []
-        once: list[Argument] = []
-        repeated: list[Argument] = []
-        headers = table.queries[["key", "searches", "restarts"]].tolist()
-        for (key, searches, restarts), packed in zip(headers, pack_table(table), strict=True):
-            # A late reward does not bring a forgotten query back.
-            if searches:
-                name = b"%d" % key
-                fields += (name, packed)
-                (once if searches < 2 and not restarts else repeated).extend((now, name))
-        self._write_each(("HSET", keys.queries), fields)
-        self._write_each(("ZADD", keys.once), once)
-        self._write_each(("ZADD", keys.repeated), repeated)
-        self._write_each(("ZREM", keys.once), repeated[1::2])
+        for name, origin in state.copies.items():
+            self._write("COPY", origin, name, "REPLACE")
+        for key, values in state.writes.items():
+            kept = {name: value for name, value in values.items() if value is not None}
+            self._write_each(("HSET", keys.prefix + key), list(chain.from_iterable(kept.items())))
+            self._write_each(("HDEL", keys.prefix + key), list(values.keys() - kept.keys()))
+            if key == QUERIES:
+                for index, names in (keys.once, kept.keys() & state.rare), (keys.repeated, kept.keys() - state.rare):
+                    self._write_each(("ZADD", index), [each for name in names for each in (now, name)])
+                self._write_each(("ZREM", keys.once), list(values.keys() - state.rare))
+                self._write_each(("ZREM", keys.repeated), list(values.keys() - kept.keys()))
+
+    def store_signals(self, history: History | None, readings: Sequence[Records]) -> None:
+        if history:
+            self._write("SET", self._keys.signals, pack_history(history))
+        for bucket in readings:
+            self._write("RPUSH", self._keys.readings, codec.compress(bucket.tobytes()))
+            self._write("LTRIM", self._keys.readings, -KEPT_READINGS, -1)
 
     def drop_queries(self, index: str, query_keys: Sequence[bytes]) -> None:
         self._write_each(("HDEL", self._keys.queries), query_keys)
@@ -123,25 +77,10 @@ class Transaction(FencedTransaction):
 
     def copy_models(self, origin: Surface, surface: Surface) -> None:
         """What spans all queries, between a surface and one of its lanes."""
-        client, source = self._client, ShardKeys(origin.name)
-        progress, glm_turn = read_progress(client, origin.name), client.one("HGET", source.progress, "glm_turn")
-        if progress.stored_prior:
-            self._write("HSET", self._keys.progress, "prior", progress.stored_prior)
-        if (
-            progress.allocation
-            and progress.allocation.epoch == origin.lift_epoch
-            and origin.settings.policy == surface.settings.policy
-        ):
-            summary = replace(
-                self._progress.summary(), portfolio=progress.summary().portfolio, portfolio_epoch=surface.lift_epoch
-            )
-            self.store(Changes(allocation=replace(progress.allocation, epoch=surface.lift_epoch)), summary)
-        for field in (f"{key}:{part}" for key in surface.rankers for part in PARTS):
-            if stored := client.one("HGET", source.rankers, field):
-                self._write("HSET", self._keys.rankers, field, stored)
-        if glm_turn:
-            self._write("COPY", source.glm, self._keys.glm, "REPLACE")
-            self._write("HSET", self._keys.progress, "glm_turn", self._progress.turn)
+        state = RedisState(self._client, surface)
+        for model in MODELS.values():
+            model.copy(state, surface, RedisState(self._client, origin), origin)
+        self.store(state)
 
     def hand_over(self, handover: Handover) -> None:
         self._write(
@@ -164,20 +103,10 @@ class Transaction(FencedTransaction):
             self._write("DEL", f"{self._keys.results}{experiment}")
         for arm_state, progress in arm_states.items():
             keys = ShardKeys(arm_state)
-            state = (
-                keys.queries,
-                keys.once,
-                keys.repeated,
-                keys.glm,
-                keys.rankers,
-                keys.events,
-                keys.signals,
-                keys.readings,
-                keys.commands,
-                keys.outbox,
-                keys.damaged,
-            )
-            self._write("UNLINK", keys.log, keys.progress, keys.conversion_index, f"{keys.people}{experiment}", *state)
+            learned = [keys.prefix + key for model in MODELS.values() for key in model.keys]
+            self._write("UNLINK", *learned, keys.once, keys.repeated, keys.events, keys.signals, keys.readings)
+            self._write("UNLINK", keys.log, keys.progress, keys.conversion_index, keys.commands, keys.outbox)
+            self._write("UNLINK", keys.damaged, f"{keys.people}{experiment}")
             for name in TRAFFIC:
                 self._write("HINCRBY", self._keys.progress, f"retired_{name}", getattr(progress, name))
 

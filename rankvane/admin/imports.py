@@ -1,0 +1,22 @@
+"""Take in past searches to count."""
+
+from rankvane.admin.surfaces import find_surface
+from rankvane.contract.history import ImportAnswer, Imported, ImportRequest
+from rankvane.core.hashing import Keyring, normal_query
+from rankvane.errors import invalid
+from rankvane.store.config.deployment import load_deployment
+from rankvane.store.redis.client import RedisClient
+from rankvane.store.state.commands import leave_import
+
+
+def import_searches(client: RedisClient, request: ImportRequest) -> ImportAnswer:
+    deployment = load_deployment(client)
+    surface = find_surface(deployment, request.surface, arm_states=False)
+    if unknown := {kind for each in request.searches for kind in each.rewards} - surface.settings.rewards.keys():
+        raise invalid(f"`rewards`: {min(unknown)!r} is not in the surface's `rewards`")
+    key_of = Keyring(deployment.secret, surface.name).query_key
+    command = Imported([(key_of(normal_query(each.query)), each) for each in request.searches])
+    # Without prefixes, the part is known whole or not at all.
+    ids = [*request.prefix_ids, request.id] if request.prefix_ids else [request.id] * len(request.searches)
+    repeats = min(leave_import(client, shard, ids, command) for shard in surface.shards)
+    return ImportAnswer("accepted" if repeats < len(ids) else "repeat", repeats)

@@ -1,0 +1,49 @@
+"""The counters as a model. They count impressions as they become due, without waiting for the click window."""
+
+from rankvane.contract.history import Imported
+from rankvane.models.base import Model
+from rankvane.models.batches import SearchBatch, TrainingBatch
+from rankvane.models.counters.codec import put_counted, put_table
+from rankvane.models.counters.counting import count
+from rankvane.models.counters.imports import imported_batch
+from rankvane.models.counters.prior import PRIOR_FIELD, decode_prior
+from rankvane.models.state import PROGRESS, QUERIES, State
+from rankvane.policies.base import Policy, Prediction
+from rankvane.policies.counters.prior import Prior
+from rankvane.records.surface import Surface
+
+
+class CountersModel(Model[Prior]):
+    """Its parameters are the prior. Workers read each query's counters as they need them, through a `BeliefCache`."""
+
+    source, scope, link = "counters", "shard", "gamma"
+    keys = (QUERIES,)
+
+    def serves(self, surface: Surface) -> bool:
+        return True
+
+    def load(self, state: State, surface: Surface, previous: Prior | None) -> Prior:
+        prior = decode_prior(*state.get(PROGRESS, [PRIOR_FIELD]))
+        # The previous one has its tables worked out.
+        return previous if previous and previous == prior else prior
+
+    def predict(self, parameters: Prior, policy: Policy, searches: SearchBatch) -> Prediction:
+        beliefs, experience = searches.beliefs()
+        return searches.prediction(
+            beliefs["document"], beliefs["mean"], beliefs["stddev"], experience, searches.values()
+        )
+
+    def learn(self, state: State, batch: TrainingBatch) -> None:
+        if parts := [each for each in batch.commands if isinstance(each, Imported) and each.searches]:
+            put_table(state, count(imported_batch(parts, batch), state))
+            batch.summary.imported += sum(len(part.searches) for part in parts)
+        if batch.entries or len(batch.rewards):
+            put_counted(state, count(batch, state))
+
+    def copy(self, state: State, surface: Surface, origin_state: State, origin: Surface) -> None:
+        """Take only the prior. An arm reads its surface's queries, and a promoted arm's are moved page by page."""
+        for stored in filter(None, origin_state.get(PROGRESS, [PRIOR_FIELD])):
+            state.put(PROGRESS, {PRIOR_FIELD: stored})
+
+
+COUNTERS = CountersModel()

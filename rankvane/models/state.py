@@ -1,0 +1,50 @@
+"""Where models keep what they learn: named hashes of bytes, in Redis or in memory."""
+
+from collections import defaultdict
+from collections.abc import Container, Mapping, Sequence
+from random import Random
+from typing import Any, Protocol, Self
+
+Field = int | str | bytes
+
+# The hashes that are not one model's alone. `store.keys` says what they hold.
+PROGRESS, QUERIES, EVENTS, REWARDS = "books", "queries", "events", "rewards:"
+
+
+class State(Protocol):
+    """One shard's learned state. A read sees all earlier writes, even before they are committed."""
+
+    def get(self, key: str, fields: Sequence[Field]) -> list[bytes | None]: ...
+
+    def sample(self, key: str, count: int) -> list[bytes]:
+        """Draw up to `count` values, from all of the surface's shards."""
+
+    def put(self, key: str, values: Mapping[Any, bytes | None], rare: Container[Field] = ()) -> None:
+        """Write values, and delete those that are None. When memory is short, `rare` queries are the first to go."""
+
+    def copy(self, key: str, origin: Self) -> None:
+        """Replace a whole hash with another state's, if that has one."""
+
+
+class MemoryState:
+    """The simulator's `State`."""
+
+    def __init__(self, random: Random) -> None:
+        self._random = random
+        self.hashes: defaultdict[str, dict[Field, bytes]] = defaultdict(dict)
+
+    def get(self, key: str, fields: Sequence[Field]) -> list[bytes | None]:
+        return list(map(self.hashes[key].get, fields))
+
+    def sample(self, key: str, count: int) -> list[bytes]:
+        return self._random.sample(list(self.hashes[key].values()), min(count, len(self.hashes[key])))
+
+    def put(self, key: str, values: Mapping[Any, bytes | None], rare: Container[Field] = ()) -> None:
+        for name, value in values.items():
+            if value is None:
+                self.hashes[key].pop(name, None)
+            else:
+                self.hashes[key][name] = value
+
+    def copy(self, key: str, origin: Self) -> None:
+        self.hashes[key] = dict(origin.hashes[key] or self.hashes[key])

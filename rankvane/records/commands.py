@@ -1,0 +1,16 @@
+"""What operators and feeds leave for a learner."""
+
+from typing import NamedTuple
+
+from rankvane.contract.history import Imported
+from rankvane.event_detector.events import Announcement, Labelling
+from rankvane.policies.rankers.versions import WeightsCommand
+
+Command = Announcement | Labelling | WeightsCommand | Imported
+
+
+class StoredStory(NamedTuple):
+    id: str
+    time_ms: int
+    """Zero for a feed's back numbers, which show what words are common and are no news."""
+    text: str
