@@ -8,6 +8,11 @@ import pytest
 from loadtest.drills.audit import SHARED_TOKEN
 from loadtest.redises import redis_with_clock
 from loadtest.servers import Server, wait_for
+from rankvane.records.log import EntryId
+from rankvane.serving.select import Selector
+from rankvane.serving.surfaces import ServedSurfaces
+from rankvane.store.redis.breaker import BreakerClient
+from rankvane.store.redis.client import RedisClient
 from tests.conftest import Frontend
 
 DAY_S = 86_400
@@ -48,3 +53,18 @@ def test_a_clock_that_is_wrong_for_a_while(days):
         erasure = server.api("POST", "forget", json={"user": "gone"}).json()["id"]
         wait_for(lambda: server.read(f"forget/{erasure}")["state"] == "done", "the erasure")
         assert days_off() == {"before": 0, "after": 0}
+
+
+def test_a_restored_redis_gives_out_no_id_again():
+    def first_id(client):
+        selector = Selector(ServedSurfaces(BreakerClient(client.url)), lambda *_: None, lambda *_: None)
+        return EntryId.parse(selector.answer([b'{"candidates": ["a"]}'])[0].decision_id.split(".")[2])
+
+    with redis_with_clock() as (redis, set_offset), RedisClient(redis.url, 5) as client:
+        first_id(client)
+        snapshot, ids = {key: client.one("DUMP", key) for key in client.one("KEYS", "*")}, []
+        for offset_s in 100, 200:
+            set_offset(offset_s)
+            client.call(("FLUSHALL",), *[("RESTORE", key, 0, dumped) for key, dumped in snapshot.items()])
+            ids.append(first_id(client))
+    assert abs(ids[0].ms - ids[1].ms) < 1000 < abs(ids[0].sequence - ids[1].sequence)

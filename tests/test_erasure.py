@@ -49,6 +49,9 @@ def test_forget_leaves_nothing_in_redis_or_its_files_and_spares_everyone_else(ow
             for user, query in (("gone", SECRET), ("stays", "desk"))
         ]
     )
+    modelled = Frontend(server, policy={"name": "thompson", "model": "glm"}, click_window_s=0.1)
+    modelled.select_many([{"candidates": ["a"], "user": "gone", "context": {"email": SECRET}}] * 3)
+    modelled.await_archived()
     (server.folder / "cut").mkdir()
     (server.folder / "cut" / "tail").write_text(SECRET)
 

@@ -18,6 +18,7 @@ from rankvane.store.config.erasures import (
 )
 from rankvane.store.redis.client import RedisClient
 from rankvane.store.redis.health import latest_time_ms
+from rankvane.store.state.leases import is_erasing
 from rankvane.store.state.progress import read_progress
 
 
@@ -35,7 +36,9 @@ def report_forgetting(client: RedisClient, name: str) -> ForgetReport:
     purged, behind = read_purged(client), [each for each in read_archives(client).values() if each.erased_to < wanted]
     if behind:
         failed = next((each.error for each in behind if each.begun_to >= wanted and each.error), None)
-        waiting = {each.id: f"{each.location} on {each.host}" for each in behind if each.begun_to < wanted}
+        at_work = is_erasing(client)
+        unreached = [e for e in behind if e.begun_to < wanted and not (at_work and e.begun_to > e.erased_to)]
+        waiting = {each.id: f"{each.location} on {each.host}" for each in unreached}
         return ForgetReport(name, "pending", waiting, failed if purged.until >= wanted else None)
     if purged.until >= wanted:
         return ForgetReport(name, "done", note=purged.note)

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from rankvane.arrays import Floats, Ints, Keys, text_keys, within_runs
+from rankvane.arrays import Floats, Ints, Keys, text_key, text_keys, within_runs
 from rankvane.contract.page import Page
 from rankvane.models.base import MAX_TRAINING_SEARCHES, Model, Needs
 from rankvane.models.batches import SearchBatch, SettledDecision, TrainingBatch
@@ -91,6 +91,17 @@ class GlmModel(Model[tuple[bytes | None, Glm]]):
 
 
 MODEL = GlmModel()
+
+
+def hash_categories(state: State) -> None:
+    """Migrate a glm from formats 1 and 2, which keep the strings that have columns."""
+    glm, changed = _read(state, "model", Glm), False
+    for column in glm.features.columns + glm.context.columns:
+        if isinstance(column.category, str):
+            column.category = text_key(column.category)
+            changed = True
+    if changed:
+        state.put(_KEY, {"model": pack_arrays(glm)})
 
 
 def _read(state: State, name: str, kind: type[T]) -> T:

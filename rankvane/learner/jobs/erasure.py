@@ -2,7 +2,6 @@
 
 import logging
 import shutil
-import socket
 import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -18,7 +17,6 @@ from rankvane.store.archive.erasure import ArchiveErasure
 from rankvane.store.archive.files import Archive
 from rankvane.store.archive.registry import (
     ArchiveRecord,
-    drop_archive,
     mark_erased,
     put_archive,
     read_archives,
@@ -93,10 +91,6 @@ class Eraser:
             with suppress(OSError):
                 if archive.root in own or getattr(read_marker(archive), "id", None) in {each.id for each in known}:
                     found[archive.root] = archive, register(client, archive)
-        for each in known:
-            here = each.location in own.keys() & found.keys() and each.host == socket.gethostname()
-            if here and each.id != getattr(found[each.location][1], "id", None):
-                drop_archive(client, each.id)  # It has been deleted.
         return [(archive, record) for archive, record in found.values() if record]
 
     def _erase_archive(self, archive: Archive, record: ArchiveRecord, until: EntryId) -> None:

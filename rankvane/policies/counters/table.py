@@ -50,7 +50,8 @@ DOCUMENT = np.dtype(
 
 def is_common(queries: Records) -> Flags:
     """Whether enough people have searched each query for its text to be stored outside the log."""
-    common: Flags = (queries["people"] >= COMMON_PEOPLE) | (queries["anonymous"] >= COMMON_ANONYMOUS)
+    marked = queries["first_people"][:, -1].any(axis=1)
+    common: Flags = marked | (queries["people"] + queries["anonymous"] >= COMMON_ANONYMOUS)
     return common
 
 

@@ -15,8 +15,9 @@ from rankvane.arrays import Floats, Ints, text_key
 from rankvane.policies.rankers.table import Numbers
 
 Row = Mapping[str, str | float | bool | None]
-# A number's key is its name, and a boolean is the number 0 or 1. A string's key is its name and its value.
-Key = str | tuple[str, str | None]
+# A number's key is its name, and a boolean is the number 0 or 1. A string's key is its name and its value's hash,
+# since the model outlives any erasure.
+Key = str | tuple[str, int | str | None]
 
 MAX_VALUES_OF_A_FIELD = 50
 # A column that none of this many decisions has used can be given to a newcomer.
@@ -40,7 +41,8 @@ BUMPS = -0.6, 0.6
 
 class Column(msgspec.Struct, array_like=True):
     name: str
-    category: str | None = None
+    category: int | str | None = None
+    """A string's hash. Formats 1 and 2 have the string itself, until they are migrated."""
     bump: float | None = None
     born: int = 0
     """How many decisions had been learned from by then, as is `used`."""
@@ -221,6 +223,6 @@ def _flatten(rows: Sequence[Row]) -> tuple[list[Key], Floats]:
         numbers = array("d", values)
     except TypeError:
         for at in compress(count(), map(_NOT_NUMBERS.__contains__, map(type, values))):
-            keys[at], values[at] = (keys[at], values[at]), 1.0
+            keys[at], values[at] = (keys[at], None if values[at] is None else text_key(values[at])), 1.0
         numbers = array("d", values)
     return keys, np.clip(np.frombuffer(numbers), -_LARGEST, _LARGEST)

@@ -1,6 +1,6 @@
 """Bring the state of an earlier release to the present format. Any number of processes may do so at once.
 
-Formats 1 and 2 keep an entry's bytes in the stream, have no shard clocks, and drop an erasure once it is done. Their
+Formats 1 and 2 keep an entry's bytes in the stream, have no shard clocks, and keep the glm's strings as text. Their
 counters are converted as they are read: see `store.counters`.
 """
 
@@ -8,10 +8,15 @@ import logging
 import secrets
 import time
 
+from rankvane.models.glm import hash_categories
 from rankvane.store import keys
 from rankvane.store.config.deployment import FORMAT, read_stored_deployment
 from rankvane.store.keys import keys_of
 from rankvane.store.redis.client import RedisClient, script
+from rankvane.store.state.models import RedisState
+from rankvane.store.state.progress import read_progress
+from rankvane.store.state.reader import ShardReader
+from rankvane.store.state.transaction import Transaction
 
 log = logging.getLogger(__name__)
 
@@ -38,4 +43,10 @@ def migrate(client: RedisClient) -> None:
                     own.impression_index,
                 )
             )
+            progress, state = read_progress(client, partition.name), RedisState(client, partition)
+            hash_categories(state)
+            if state.writes:
+                transaction = Transaction(ShardReader(client, partition, progress.holder), progress)
+                transaction.store(state)
+                transaction.apply()
     client.one(*script("format", [keys.DEPLOYMENT], FORMAT, "", 1))

@@ -22,3 +22,7 @@ def hold_erasing_lease(client: RedisClient, learner: str, lease_ms: int) -> bool
 
 def release_lease(client: RedisClient, shard: str, learner: str) -> None:
     client.one(*script("lease", [keys.ShardKeys(shard).lease], learner, 0))
+
+
+def is_erasing(client: RedisClient) -> bool:
+    return bool(client.one("EXISTS", keys.ERASING))

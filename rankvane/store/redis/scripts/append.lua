@@ -10,13 +10,16 @@ local size, attached = ARGV[7], ARGV[8] -- the bytes of the entry and of what is
 local window_ms = ARGV[9]
 local give_up_ms = tonumber(ARGV[10]) -- by then the worker has answered without it, so it was never shown
 
-local now_ms, wall_ms = shard_time(clock, true)
+local now_ms, wall_ms, sequence = shard_time(clock, true)
 if wall_ms > give_up_ms or (attached ~= '0' and redis.call('PERSIST', staged) == 0) then
   return false
 end
 
 local fields = { 'count', count, 'window', window_ms, 'size', size, 'attached', attached }
-local id = redis.pcall('XADD', log, now_ms .. '-*', unpack(fields))
+local id = redis.pcall('XADD', log, now_ms .. '-' .. sequence, unpack(fields))
+if id.err then
+  id = redis.pcall('XADD', log, now_ms .. '-*', unpack(fields))
+end
 if id.err then
   -- Redis's clock went back by less than the anchor's age, so the log's last entry is later than now.
   local info = redis.call('XINFO', 'STREAM', log)

@@ -14,6 +14,9 @@ for _, counter in ipairs({ 'turn', 'archive_turn' }) do
   end
 end
 
+-- An erasure used to leave open decisions in the log, so any that is still pending is carried out again.
+redis.call('HDEL', progress, 'erased_to', 'erase_error')
+
 local last = redis.call('HGET', progress, 'counted_to') or '0-0'
 local page = redis.call('XRANGE', log, '-', '+', 'COUNT', 100)
 while #page > 0 do
