@@ -2,11 +2,10 @@
 
 
 class ApiError(Exception):
-    """A request that is turned down, with the HTTP status and the cause."""
+    """A request is rejected. `server/http/errors.py` gives each code its HTTP status."""
 
-    def __init__(self, status: int, code: str, message: str) -> None:
+    def __init__(self, code: str, message: str) -> None:
         super().__init__(message)
-        self.status = status
         self.code = code
         self.message = message
 
@@ -19,8 +18,8 @@ class CommandError(Exception):
 
 
 def invalid(message: str) -> ApiError:
-    return ApiError(400, "invalid_request", message)
+    return ApiError("invalid_request", message)
 
 
 def unknown_surface(name: str) -> ApiError:
-    return ApiError(404, "unknown_surface", f"`surface`: there is no {name!r}; create it with PUT /api/surfaces/NAME")
+    return ApiError("unknown_surface", f"`surface`: there is no {name!r}; create it with PUT /api/surfaces/NAME")

@@ -32,7 +32,7 @@ def forget_person(client: RedisClient, request: ForgetRequest) -> ForgetReport:
 
 def report_forgetting(client: RedisClient, name: str) -> ForgetReport:
     if not (re.fullmatch(r"[0-9]{1,18}-[0-9]{1,18}", name) and is_erasure(client, wanted := EntryId.parse(name))):
-        raise ApiError(404, "unknown_erasure", "`id`: POST /api/forget has not answered with this one")
+        raise ApiError("unknown_erasure", "`id`: POST /api/forget has not answered with this one")
     purged, behind = read_purged(client), [each for each in read_archives(client).values() if each.erased_to < wanted]
     if behind:
         failed = next((each.error for each in behind if each.begun_to >= wanted and each.error), None)
@@ -52,4 +52,4 @@ def report_forgetting(client: RedisClient, name: str) -> ForgetReport:
 def abandon_archive(client: RedisClient, name: str) -> None:
     """Stop waiting for an archive that no longer exists. If it does turn up again, it catches up."""
     if not drop_archive(client, name):
-        raise ApiError(404, "unknown_archive", f"there is no archive {name!r}")
+        raise ApiError("unknown_archive", f"there is no archive {name!r}")

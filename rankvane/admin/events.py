@@ -47,7 +47,7 @@ def label_event(client: RedisClient, number: int, request: LabelRequest) -> Orde
     surface = find_surface(load_deployment(client), request.surface)
     shard = surface.shards[(number - 1) % surface.shard_count]
     if all(event.id != number for event in read_events(client, [shard])):
-        raise ApiError(404, "unknown_event", f"`id`: surface {surface.name!r} has no event {number}")
+        raise ApiError("unknown_event", f"`id`: surface {surface.name!r} has no event {number}")
     leave_command(client, shard.name, Labelling(number, request.label))
     return OrderAnswer("accepted")
 

@@ -18,7 +18,7 @@ _FIXED = "surface", "method", "metric"
 def find_experiment(client: RedisClient, name: str) -> Experiment:
     if experiment := read_experiment(client, name):
         return experiment
-    raise ApiError(404, "unknown_experiment", f"there is no experiment {name!r}")
+    raise ApiError("unknown_experiment", f"there is no experiment {name!r}")
 
 
 def put_experiment(client: RedisClient, name: str, settings: ExperimentSettings) -> Experiment:
@@ -27,15 +27,13 @@ def put_experiment(client: RedisClient, name: str, settings: ExperimentSettings)
         if not present:
             return surface, _start(surface, name, settings, now_ms(client))
         if present.stopped_ms:
-            raise ApiError(
-                409, "experiment_stopped", f"{name!r} has been stopped and keeps its results; use a new name"
-            )
+            raise ApiError("experiment_stopped", f"{name!r} has been stopped and keeps its results; use a new name")
         changed = [field for field in _FIXED if getattr(settings, field) != getattr(present.settings, field)]
         if list(settings.arms.items()) != list(present.settings.arms.items()):
             changed.append("arms")
         if changed:
             message = f"`{changed[0]}` cannot change while {name!r} runs; only `traffic` and `guardrail` can"
-            raise ApiError(409, "experiment_running", message)
+            raise ApiError("experiment_running", message)
         return surface, replace(present, settings=settings)
 
     return change_experiment(client, name, change)
@@ -65,7 +63,7 @@ def promote_arm(client: RedisClient, name: str, arm: str | None) -> Experiment:
     """Stop the experiment, and make an arm the surface's policy, with whatever it has learned apart."""
     chosen = arm or report_experiment(client, find_experiment(client, name)).winner
     if not chosen:
-        raise ApiError(409, "no_winner", f"{name!r} has no winner; name an `arm` to promote it anyway")
+        raise ApiError("no_winner", f"{name!r} has no winner; name an `arm` to promote it anyway")
 
     def change(deployment: Deployment, present: Experiment | None) -> tuple[Surface, Experiment]:
         experiment = present or find_experiment(client, name)
@@ -83,5 +81,5 @@ def promote_arm(client: RedisClient, name: str, arm: str | None) -> Experiment:
 def remove_experiment(client: RedisClient, name: str) -> None:
     experiment = find_experiment(client, name)
     if not experiment.stopped_ms:
-        raise ApiError(409, "experiment_running", f"{name!r} is running; stop it before you delete its results")
+        raise ApiError("experiment_running", f"{name!r} is running; stop it before you delete its results")
     delete_experiment(client, experiment)

@@ -32,7 +32,7 @@ def find_ranker(surface: Surface, label: str | None) -> Ranker:
     if label is None and (len(rankers) == 1 or "" in rankers):
         return next(iter(rankers.values()))
     if not rankers:
-        raise ApiError(404, "no_ranker", f"surface {surface.name!r} has no policy with weights")
+        raise ApiError("no_ranker", f"surface {surface.name!r} has no policy with weights")
     if label not in rankers:
         raise invalid(f"`ranker`: it is one of {', '.join(filter(None, rankers)) or 'none, so leave it out'}")
     return rankers[label]
@@ -43,7 +43,7 @@ def report_weights(client: RedisClient, surface: Surface, ranker: Ranker, versio
     present, versions = read_weights(state, ranker), read_versions(state, ranker)
     model = present if version is None else weights_of_version(version, ranker.start(), versions)
     if model is None:
-        raise ApiError(404, "unknown_version", f"`version`: {version} was never made, or is no longer kept")
+        raise ApiError("unknown_version", f"`version`: {version} was never made, or is no longer kept")
     rank_share, *shares = (abs(model.weights) / (abs(model.weights).sum() or 1)).round(4).tolist()
     return WeightsReport(
         policy=ranker.name,
@@ -77,7 +77,7 @@ def command_weights(
 ) -> bool:
     """Whether the learner has carried it out by now. If not, it will."""
     if not ranker.learns:
-        raise ApiError(409, "fixed_weights", "a `linear` policy learns nothing; change its `weights` in the settings")
+        raise ApiError("fixed_weights", "a `linear` policy learns nothing; change its `weights` in the settings")
     report_weights(client, surface, ranker, version)
     leave_command(
         client, surface.name, WeightsCommand(ranker.key, now_ms(client, keys_of(surface).log), action, version)

@@ -26,11 +26,11 @@ def decode(decoder: msgspec.json.Decoder[T], body: Body, repair: bool = True) ->
     except msgspec.ValidationError as error:
         raise invalid(str(error)[:300].replace("Number out of range", "Number is NaN, infinite or too large")) from None
     except RecursionError:
-        raise ApiError(400, "invalid_json", "the JSON is nested too deeply") from None
+        raise ApiError("invalid_json", "the JSON is nested too deeply") from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         if repair:
             return decode(decoder, localised(bytes(body)), repair=False)
-        raise ApiError(400, "invalid_json", f"the body is not valid JSON: {error}") from None
+        raise ApiError("invalid_json", f"the body is not valid JSON: {error}") from None
 
 
 def localised(body: bytes) -> bytes:

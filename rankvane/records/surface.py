@@ -59,7 +59,7 @@ class Surface(msgspec.Struct, dict=True, eq=False):
     def refuse_while_running(self) -> None:
         if self.running:
             message = f"experiment {self.running.name!r} is running on surface {self.name!r}; stop it first"
-            raise ApiError(409, "experiment_running", message)
+            raise ApiError("experiment_running", message)
 
     @cached_property
     def owner(self) -> str:

@@ -52,10 +52,10 @@ class App:
         if request.fault:
             refuse(request, request.fault, name, self._metrics)
         elif request.method not in (b"GET", b"HEAD"):
-            refusal = ApiError(405, "method_not_allowed", f"/{name} takes only GET")
+            refusal = ApiError("method_not_allowed", f"/{name} takes only GET")
             refuse(request, refusal, name, self._metrics, JSON + b"allow: GET, HEAD\r\n")
         elif name == "readyz" and not self._ready():
-            refuse(request, ApiError(503, "draining", "this server is shutting down"), name, self._metrics)
+            refuse(request, ApiError("draining", "this server is shutting down"), name, self._metrics)
         else:
             request.connection.respond(200, JSON, b'{"status":"%b"}' % word)
             self._metrics.answered(name, 200, [time.monotonic() - request.arrived_at])

@@ -21,9 +21,9 @@ log = logging.getLogger(__name__)
 
 _REQUEST = msgspec.json.Decoder(ClickRequest)
 _ACCEPTED = ClickAnswer("accepted")
-_CLOSED = ApiError(410, "window_closed", "`decision_id`: the window for this reward has closed")
-_NOT_SHOWN = ApiError(422, "not_shown", "`document`: this decision did not show it")
-_NOT_STORED = ApiError(503, "not_stored", "Redis could not store it; send it again")
+_CLOSED = ApiError("window_closed", "`decision_id`: the window for this reward has closed")
+_NOT_SHOWN = ApiError("not_shown", "`document`: this decision did not show it")
+_NOT_STORED = ApiError("not_stored", "Redis could not store it; send it again")
 
 Answer = ClickAnswer | ApiError
 Claims = dict[int, tuple[ClickRequest, DecisionAddress]]
@@ -59,7 +59,7 @@ class ClickHandler:
 
     def _check(self, request: ClickRequest, trusted: bool) -> tuple[Served, DecisionAddress]:
         if request.type != CLICK and not trusted:
-            raise ApiError(401, "unauthorized", "`type`: any but `click` needs the API key as `Authorization: Bearer`")
+            raise ApiError("unauthorized", "`type`: any but `click` needs the API key as `Authorization: Bearer`")
         if request.type == CLICK and request.value is not None:
             raise invalid("`value`: a plain `click` carries none; send it with another `type`")
         surface, shard = origin_of(request.decision_id)
@@ -68,9 +68,9 @@ class ClickHandler:
             if address := served.keyring.address_of(request.decision_id):
                 break
         else:
-            raise ApiError(404, "unknown_decision", "`decision_id`: there is no such decision")
+            raise ApiError("unknown_decision", "`decision_id`: there is no such decision")
         if request.type not in served.surface.settings.rewards:
-            raise ApiError(422, "unknown_type", f"`type`: {request.type!r} is not in the surface's `rewards`")
+            raise ApiError("unknown_type", f"`type`: {request.type!r} is not in the surface's `rewards`")
         return served, address
 
     def _accept(self, served: Served, claims: Claims, answers: dict[int, Answer]) -> None:

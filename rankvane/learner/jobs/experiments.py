@@ -50,7 +50,7 @@ def _guard(client: RedisClient, experiment: Experiment, tolerated: float) -> Non
 
     def change(deployment: Deployment, present: Experiment | None) -> tuple[Surface, Experiment]:
         if not present or present.started_ms != experiment.started_ms:
-            raise ApiError(409, "experiment_stopped", "it was deleted meanwhile")
+            raise ApiError("experiment_stopped", "it was deleted meanwhile")
         halted = replace(present, halted=harmful | present.halted)
         if len(halted.live) == 1:
             halted.stopped_ms = halted.stopped_ms or now_ms(client)

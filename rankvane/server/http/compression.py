@@ -10,14 +10,14 @@ _GZIP_ONLY = 16 + zlib.MAX_WBITS
 def inflate(body: bytes, encoding: bytes, most_bytes: int) -> bytes | None:
     """The result is the plain body, or None as soon as that passes `most_bytes`."""
     if encoding not in (b"gzip", b"x-gzip"):
-        raise ApiError(415, "unsupported_encoding", "`Content-Encoding`: send the body plain or as `gzip`")
+        raise ApiError("unsupported_encoding", "`Content-Encoding`: send the body plain or as `gzip`")
     stream = zlib.decompressobj(_GZIP_ONLY)
     try:
         plain = stream.decompress(body, most_bytes + 1)
     except zlib.error as error:
-        raise ApiError(400, "invalid_gzip", f"the body is not valid gzip: {error}") from None
+        raise ApiError("invalid_gzip", f"the body is not valid gzip: {error}") from None
     if len(plain) > most_bytes:
         return None
     if stream.unused_data or not stream.eof:
-        raise ApiError(400, "invalid_gzip", "the body is not exactly one whole gzip stream")
+        raise ApiError("invalid_gzip", "the body is not exactly one whole gzip stream")
     return plain

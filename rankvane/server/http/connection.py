@@ -30,9 +30,9 @@ _ACCEPT_PAUSE_S = 0.0001
 _MAX_HEAD_BYTES = 64 * 1024
 _MAX_BUFFERED_BYTES = 16 * MAX_BODY_BYTES
 _STATUS_LINES = {status.value: f"HTTP/1.1 {status.value} {status.phrase}\r\n".encode() for status in HTTPStatus}
-_TOO_LARGE = ApiError(413, "too_large", f"the body is larger than {MAX_BODY_BYTES >> 20} MiB")
-_HEAD_TOO_LARGE = ApiError(431, "headers_too_large", f"the headers are larger than {_MAX_HEAD_BYTES >> 10} KiB")
-_BUSY = ApiError(503, "busy", "too many large bodies are arriving at once; send it again")
+_TOO_LARGE = ApiError("too_large", f"the body is larger than {MAX_BODY_BYTES >> 20} MiB")
+_HEAD_TOO_LARGE = ApiError("headers_too_large", f"the headers are larger than {_MAX_HEAD_BYTES >> 10} KiB")
+_BUSY = ApiError("busy", "too many large bodies are arriving at once; send it again")
 
 
 class Request(Struct):
@@ -107,7 +107,7 @@ class HttpConnection(asyncio.Protocol):
 
     def expire(self) -> None:
         if self._in_body and not (self._refused or self._unanswered):
-            self._refuse(ApiError(408, "timeout", f"the request did not arrive within {REQUEST_DEADLINE_S} seconds"))
+            self._refuse(ApiError("timeout", f"the request did not arrive within {REQUEST_DEADLINE_S} seconds"))
         else:
             self._transport.abort()
 
@@ -227,7 +227,7 @@ class HttpConnection(asyncio.Protocol):
         except HttpParserUpgrade as upgrade:
             self._decline_upgrade(data[upgrade.args[0] :])
         except HttpParserError as error:
-            self._refuse(ApiError(400, "invalid_http", f"the request is not valid HTTP/1.1: {error}"))
+            self._refuse(ApiError("invalid_http", f"the request is not valid HTTP/1.1: {error}"))
         if self._head_bytes > _MAX_HEAD_BYTES:
             self._refuse(_HEAD_TOO_LARGE)
         self._advance()
@@ -235,7 +235,7 @@ class HttpConnection(asyncio.Protocol):
     def _decline_upgrade(self, rest: bytes) -> None:
         """Java's client offers HTTP/2 by default, and the parser then skips the body. So it starts over."""
         if self._headers.pop(b"upgrade", None) is None or self._parser.get_method() == b"CONNECT":
-            self._refuse(ApiError(405, "method_not_allowed", "this server is not a proxy"))
+            self._refuse(ApiError("method_not_allowed", "this server is not a proxy"))
             return
         lines = [b"%b %b HTTP/1.1" % (self._parser.get_method(), self._target), *map(b": ".join, self._headers.items())]
         self._parser = HttpRequestParser(self)

@@ -1,4 +1,4 @@
-"""What the answers that are written on the event loop have in common."""
+"""How an `ApiError` becomes an HTTP answer."""
 
 import time
 
@@ -10,10 +10,45 @@ from rankvane.server.metrics.workers import Metrics
 
 JSON = b"content-type: application/json\r\n"
 STATUS_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 415: {"Accept-Encoding": "gzip"}, 503: {"Retry-After": "1"}}
+_CODES = {
+    400: ["invalid_gzip", "invalid_http", "invalid_json", "invalid_request"],
+    401: ["unauthorized"],
+    404: [
+        "no_ranker",
+        "unknown_archive",
+        "unknown_decision",
+        "unknown_erasure",
+        "unknown_event",
+        "unknown_experiment",
+        "unknown_surface",
+        "unknown_version",
+    ],
+    405: ["method_not_allowed"],
+    408: ["timeout"],
+    409: [
+        "experiment_running",
+        "experiment_stopped",
+        "fixed_weights",
+        "no_weights",
+        "no_winner",
+        "shards_fixed",
+        "too_many_experiments",
+        "too_many_surfaces",
+    ],
+    410: ["window_closed"],
+    413: ["too_large"],
+    415: ["unsupported_encoding"],
+    422: ["not_shown", "unknown_type"],
+    431: ["headers_too_large"],
+    500: ["internal_error"],
+    503: ["busy", "draining", "not_stored", "redis_unavailable"],
+}
+STATUS_OF = {code: status for status, codes in _CODES.items() for code in codes}
 
 
 def refuse(request: Request, refusal: ApiError, route: str, metrics: Metrics, headers: bytes = JSON) -> None:
-    headers += header_lines(STATUS_HEADERS.get(refusal.status, {}).items())
-    request.connection.respond(refusal.status, headers, msgspec.json.encode(refusal.body()))
+    status = STATUS_OF[refusal.code]
+    headers += header_lines(STATUS_HEADERS.get(status, {}).items())
+    request.connection.respond(status, headers, msgspec.json.encode(refusal.body()))
     metrics.refused(route, refusal.code)
-    metrics.answered(route, refusal.status, [time.monotonic() - request.arrived_at])
+    metrics.answered(route, status, [time.monotonic() - request.arrived_at])

@@ -12,7 +12,7 @@ FLASK_SOCKET = "flask.sock"
 RELAYED_HEADERS = b"authorization", b"if-none-match"
 _MOST_AT_ONCE = 32
 _TIMEOUT_S = 60
-_UNANSWERED = ApiError(503, "busy", "the worker for this route did not answer; send it again")
+_UNANSWERED = ApiError("busy", "the worker for this route did not answer; send it again")
 
 
 class Relay:

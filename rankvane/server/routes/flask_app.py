@@ -9,7 +9,7 @@ from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
 from rankvane.errors import ApiError
 from rankvane.server.config import WorkerConfig
-from rankvane.server.http.errors import STATUS_HEADERS
+from rankvane.server.http.errors import STATUS_HEADERS, STATUS_OF
 from rankvane.server.metrics.workers import Metrics, scrape
 from rankvane.server.routes.dashboard import dashboard
 from rankvane.server.routes.endpoint import json_response
@@ -37,9 +37,10 @@ def create_flask_app(config: WorkerConfig, metrics: Metrics) -> Flask:
     @app.errorhandler(Exception)
     def refuse(error: Exception) -> Response:
         refusal = _as_refusal(error)
+        status = (error.code or 400) if isinstance(error, HTTPException) else STATUS_OF[refusal.code]
         metrics.refused(_route(), refusal.code)
-        response = json_response(refusal.body(), refusal.status)
-        response.headers.update(STATUS_HEADERS.get(refusal.status, {}))
+        response = json_response(refusal.body(), status)
+        response.headers.update(STATUS_HEADERS.get(status, {}))
         if isinstance(error, MethodNotAllowed):
             response.allow.update(error.valid_methods or ())
         return response
@@ -64,9 +65,9 @@ def _as_refusal(error: Exception) -> ApiError:
     if isinstance(error, ApiError):
         return error
     if isinstance(error, StoreUnavailable):
-        return ApiError(503, "redis_unavailable", f"Redis is not answering: {error}")
+        return ApiError("redis_unavailable", f"Redis is not answering: {error}")
     if isinstance(error, HTTPException):
         code = error.name.lower().replace(" ", "_")
-        return ApiError(error.code or 400, code, f"{error.name}: /openapi.json lists the routes")
+        return ApiError(code, f"{error.name}: /openapi.json lists the routes")
     log.error("A request failed", exc_info=error)
-    return ApiError(500, "internal_error", "the server's log has the cause")
+    return ApiError("internal_error", "the server's log has the cause")

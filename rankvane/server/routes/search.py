@@ -14,7 +14,7 @@ from rankvane.errors import ApiError
 from rankvane.server.config import bears
 from rankvane.server.http.batching import Batcher, batches
 from rankvane.server.http.connection import Request
-from rankvane.server.http.errors import JSON, refuse
+from rankvane.server.http.errors import JSON, STATUS_OF, refuse
 from rankvane.server.metrics.workers import Metrics
 from rankvane.serving.click import ClickHandler
 from rankvane.serving.select import Selector
@@ -32,8 +32,8 @@ _CROSS_ORIGIN = (
 )
 # For requests that wait behind other batches: first they get the caller's order, then they are not even read.
 _HURRY_AFTER_S, _REFUSE_AFTER_S = 0.05, 0.1
-_OVERLOADED = ApiError(503, "busy", "the server is overloaded; show your own order, and send clicks again")
-_LARGE_REWARD = ApiError(413, "too_large", f"one reward is larger than {LARGE_BYTES:,} bytes")
+_OVERLOADED = ApiError("busy", "the server is overloaded; show your own order, and send clicks again")
+_LARGE_REWARD = ApiError("too_large", f"one reward is larger than {LARGE_BYTES:,} bytes")
 _encode = msgspec.json.Encoder().encode
 
 
@@ -64,7 +64,7 @@ class Route:
         if request.fault:
             self.refuse(request, request.fault)
         elif request.method != b"POST":
-            self.refuse(request, ApiError(405, "method_not_allowed", f"/{self.name} takes only POST"))
+            self.refuse(request, ApiError("method_not_allowed", f"/{self.name} takes only POST"))
         elif is_array(request.body):
             task = asyncio.create_task(self._answer_array(request, time.thread_time()))
             self._tasks.add(task)
@@ -73,7 +73,7 @@ class Route:
             self._batcher.submit(request)
 
     def refuse(self, request: Request, refusal: ApiError) -> None:
-        allowed = b"allow: POST\r\n" if refusal.status == 405 else b""
+        allowed = b"allow: POST\r\n" if refusal.code == "method_not_allowed" else b""
         refuse(request, refusal, self.name, self._metrics, self.headers(request) + allowed)
 
     def _bears_key(self, request: Request) -> bool:
@@ -116,7 +116,7 @@ class Route:
                 await asyncio.sleep(0)
                 waited_s = time.thread_time() - ready_at
             refusals = [answer for answer in answers if isinstance(answer, ApiError)]
-            if unstored := [refusal for refusal in refusals if refusal.status == 503]:
+            if unstored := [refusal for refusal in refusals if STATUS_OF[refusal.code] == 503]:
                 return self.refuse(request, unstored[0])
         except ApiError as refusal:
             return self.refuse(request, refusal)
@@ -136,7 +136,7 @@ class SelectRoute(Route):
     def handle(self, request: Request) -> None:
         if (self._needs_key or _from_foreign_page(request)) and not (request.fault or self._bears_key(request)):
             what = "/select" if self._needs_key else "/select from another `Origin`"
-            self.refuse(request, ApiError(401, "unauthorized", f"{what} needs the API key as `Authorization: Bearer`"))
+            self.refuse(request, ApiError("unauthorized", f"{what} needs the API key as `Authorization: Bearer`"))
         else:
             super().handle(request)
 

@@ -32,7 +32,7 @@ def operator_api(config: WorkerConfig) -> Blueprint:
     @api.before_request
     def authorise() -> None:
         if not bears(request.headers.get("Authorization", "").encode(), config.operator_token.encode()):
-            raise ApiError(401, "unauthorized", "this route needs the operator token as `Authorization: Bearer`")
+            raise ApiError("unauthorized", "this route needs the operator token as `Authorization: Bearer`")
 
     @api.get("/surfaces")
     def list_surfaces() -> Response:

@@ -30,7 +30,7 @@ def add_weights_routes(api: Blueprint, connect: Callable[[], RedisClient]) -> No
             surface = found_surface(client)
             report = report_weights(client, surface, find_ranker(surface, asked.ranker), asked.version)
         if asked.format and not report.weights:
-            raise ApiError(409, "no_weights", "this ranker has no weight for any feature yet")
+            raise ApiError("no_weights", "this ranker has no weight for any feature yet")
         return json_response(exported(report.weights, asked.format, surface.owner) if asked.format else report)
 
     @api.post("/weights/<any(freeze, unfreeze, rollback):action>")

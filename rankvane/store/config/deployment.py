@@ -79,7 +79,7 @@ def put_surface(client: RedisClient, name: str, settings: Settings) -> Surface:
     while True:
         _, revision, surfaces = load_deployment(client)
         if name not in surfaces and len(surfaces) >= MAX_SURFACES:
-            raise ApiError(409, "too_many_surfaces", f"there are already {MAX_SURFACES} surfaces, which is the limit")
+            raise ApiError("too_many_surfaces", f"there are already {MAX_SURFACES} surfaces, which is the limit")
         surface = surfaces[name].with_settings(settings) if name in surfaces else Surface.create(name, settings)
         if name in surfaces and surface.shard_count != surfaces[name].shard_count:
             _refuse_if_used(client, surfaces[name])
@@ -98,7 +98,7 @@ def _refuse_if_used(client: RedisClient, surface: Surface) -> None:
         or progress.commands
     ):
         message = f"`shards`: {surface.name!r} stays at {surface.shard_count}; import its archive into a new surface"
-        raise ApiError(409, "shards_fixed", message)
+        raise ApiError("shards_fixed", message)
 
 
 def change_surface(client: RedisClient, name: str, change: Callable[[Surface], Surface]) -> None:

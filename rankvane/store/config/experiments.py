@@ -39,7 +39,7 @@ def change_experiment(
     while True:
         deployment, present = load_deployment(client), read_experiment(client, name)
         if not present and client.one("HLEN", keys.EXPERIMENTS) >= MAX_EXPERIMENTS:
-            raise ApiError(409, "too_many_experiments", f"there are {MAX_EXPERIMENTS} experiments; delete an old one")
+            raise ApiError("too_many_experiments", f"there are {MAX_EXPERIMENTS} experiments; delete an old one")
         surface, experiment = change(deployment, present)
         if store_surface(client, deployment.revision, surface.with_experiment(experiment), experiment):
             return experiment

@@ -18,7 +18,7 @@ decode_command = msgspec.msgpack.Decoder(Command).decode
 
 def leave_command(client: RedisClient, surface: str, command: Command) -> None:
     if waiting_commands(client, surface) >= MAX_WAITING:
-        raise ApiError(503, "busy", f"{MAX_WAITING:,} orders are waiting for the learner; check that one is running")
+        raise ApiError("busy", f"{MAX_WAITING:,} orders are waiting for the learner; check that one is running")
     client.one("RPUSH", ShardKeys(surface).commands, encode(command))
 
 
@@ -31,7 +31,7 @@ def leave_import(client: RedisClient, shard: Surface, ids: list[str], part: Impo
             *script("import", (keys.commands, keys.imported), command, skipped, *limits, *ids[skipped:])
         )
         if repeats < 0:
-            raise ApiError(503, "busy", "earlier parts are waiting for the learner; send this one again")
+            raise ApiError("busy", "earlier parts are waiting for the learner; send this one again")
         if repeats == skipped:
             break
         skipped = repeats
