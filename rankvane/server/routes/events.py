@@ -1,54 +1,49 @@
-"""The event detector's routes, behind the operator token."""
-
-from collections.abc import Callable
-
-import msgspec
-from flask import Blueprint, Response, request
+"""The operator routes of the event detector."""
 
 from rankvane.admin.events import announce_event, label_event, list_events, review_list
-from rankvane.contract.decoding import decode
-from rankvane.contract.events import EventRequest, LabelRequest, News, NewsAnswer
+from rankvane.contract.events import (
+    EventList,
+    EventRequest,
+    FeedList,
+    LabelRequest,
+    News,
+    NewsAnswer,
+    OrderAnswer,
+    ReviewList,
+)
 from rankvane.news.poller import report_feeds
-from rankvane.server.routes.endpoint import found_surface, json_response
+from rankvane.records.surface import Surface
+from rankvane.server.routes.endpoint import Endpoint
 from rankvane.store.config.news import add_stories
 from rankvane.store.redis.client import RedisClient
 
-_NEWS = msgspec.json.Decoder(News)
-_EVENT = msgspec.json.Decoder(EventRequest)
-_LABEL = msgspec.json.Decoder(LabelRequest)
+
+@Endpoint("POST", "/news", "Add stories", [400], statuses=[202])
+def post_news(client: RedisClient, body: News) -> NewsAnswer:
+    added = add_stories(client, body)
+    return NewsAnswer(added, len(body) - added)
 
 
-def add_event_routes(api: Blueprint, connect: Callable[[], RedisClient]) -> None:
-    @api.post("/news")
-    def post_news() -> Response:
-        stories = decode(_NEWS, request.get_data())
-        with connect() as client:
-            added = add_stories(client, stories)
-        return json_response(NewsAnswer(added, len(stories) - added), 202)
+@Endpoint("GET", "/feeds", "Read how each feed last fared")
+def get_feeds(client: RedisClient) -> FeedList:
+    return report_feeds(client)
 
-    @api.get("/feeds")
-    def get_feeds() -> Response:
-        with connect() as client:
-            return json_response(report_feeds(client))
 
-    @api.post("/events")
-    def post_event() -> Response:
-        announced = decode(_EVENT, request.get_data())
-        with connect() as client:
-            return json_response(announce_event(client, announced), 202)
+@Endpoint("GET", "/events", "List a surface's events", [404])
+def get_events(client: RedisClient, surface: Surface) -> EventList:
+    return list_events(client, surface)
 
-    @api.get("/events")
-    def get_events() -> Response:
-        with connect() as client:
-            return json_response(list_events(client, found_surface(client)))
 
-    @api.get("/events/review")
-    def get_review() -> Response:
-        with connect() as client:
-            return json_response(review_list(client, found_surface(client)))
+@Endpoint("POST", "/events", "Announce a new meaning", [400, 404], statuses=[202])
+def post_event(client: RedisClient, body: EventRequest) -> OrderAnswer:
+    return announce_event(client, body)
 
-    @api.put("/events/<int:id>/label")
-    def put_label(id: int) -> Response:
-        label = decode(_LABEL, request.get_data())
-        with connect() as client:
-            return json_response(label_event(client, id, label), 202)
+
+@Endpoint("GET", "/events/review", "List alarms to label", [404])
+def get_review(client: RedisClient, surface: Surface) -> ReviewList:
+    return review_list(client, surface)
+
+
+@Endpoint("PUT", "/events/<int:id>/label", "Label an event", [400, 404], statuses=[202])
+def put_label(client: RedisClient, id: int, body: LabelRequest) -> OrderAnswer:
+    return label_event(client, id, body)

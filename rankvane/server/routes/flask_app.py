@@ -14,7 +14,7 @@ from rankvane.server.metrics.workers import Metrics, scrape
 from rankvane.server.routes.dashboard import dashboard
 from rankvane.server.routes.endpoint import json_response
 from rankvane.server.routes.openapi import openapi_document
-from rankvane.server.routes.surfaces import operator_api
+from rankvane.server.routes.operator import operator_api
 from rankvane.store.redis.connection import StoreUnavailable
 
 log = logging.getLogger(__name__)

@@ -1,41 +1,29 @@
-"""The routes that erase a person and import past searches, behind the operator token."""
-
-from collections.abc import Callable
-
-import msgspec
-from flask import Blueprint, Response, request
+"""The operator routes that erase a person and import past searches."""
 
 from rankvane.admin.erasure import abandon_archive, forget_person, report_forgetting
 from rankvane.admin.imports import import_searches
-from rankvane.contract.decoding import decode
-from rankvane.contract.history import ForgetRequest, ImportRequest
-from rankvane.server.routes.endpoint import json_response
+from rankvane.contract.history import ForgetReport, ForgetRequest, ImportAnswer, ImportRequest
+from rankvane.contract.settings import Name
+from rankvane.server.routes.endpoint import Endpoint
 from rankvane.store.redis.client import RedisClient
 
-_FORGET = msgspec.json.Decoder(ForgetRequest)
-_IMPORT = msgspec.json.Decoder(ImportRequest)
+
+@Endpoint("POST", "/forget", "Erase a person", [400], statuses=[202])
+def forget(client: RedisClient, body: ForgetRequest) -> ForgetReport:
+    return forget_person(client, body)
 
 
-def add_history_routes(api: Blueprint, connect: Callable[[], RedisClient]) -> None:
-    @api.post("/forget")
-    def forget() -> Response:
-        person = decode(_FORGET, request.get_data())
-        with connect() as client:
-            return json_response(forget_person(client, person), 202)
+@Endpoint("GET", "/forget/<name>", "Read how far that has come", [404])
+def get_forgetting(client: RedisClient, name: Name) -> ForgetReport:
+    return report_forgetting(client, name)
 
-    @api.get("/forget/<name>")
-    def get_forgetting(name: str) -> Response:
-        with connect() as client:
-            return json_response(report_forgetting(client, name))
 
-    @api.delete("/archives/<name>")
-    def delete_archive(name: str) -> Response:
-        with connect() as client:
-            abandon_archive(client, name)
-        return json_response({"status": "deleted"})
+@Endpoint("DELETE", "/archives/<name>", "Stop waiting for an archive that is gone", [404])
+def delete_archive(client: RedisClient, name: Name) -> dict[str, str]:
+    abandon_archive(client, name)
+    return {"status": "deleted"}
 
-    @api.post("/imports")
-    def post_import() -> Response:
-        part = decode(_IMPORT, request.get_data())
-        with connect() as client:
-            return json_response(import_searches(client, part), 202)
+
+@Endpoint("POST", "/imports", "Count past searches", [400, 404], statuses=[202])
+def post_import(client: RedisClient, body: ImportRequest) -> ImportAnswer:
+    return import_searches(client, body)
