@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from rankvane.cli.options import AsJson, DataDir, Port, Url
+from rankvane.cli.options import ClientOptions
 from rankvane.cli.printing import print_json
 from rankvane.errors import CommandError
 
@@ -16,24 +16,21 @@ def apply(
     file: Annotated[Path, typer.Argument(help="A TOML file with a table `surfaces.NAME` for each surface.")],
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Change a policy without asking.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would change.")] = False,
-    url: Url = None,
-    port: Port = None,
-    data_dir: DataDir = None,
-    as_json: AsJson = False,
+    *,
+    options: ClientOptions,
 ) -> None:
     """Show how a file's surfaces differ from the server's, then make them so."""
 
-    from rankvane.cli.remote import Remote
     from rankvane.contract.operator import SurfaceList, SurfaceReport
     from rankvane.contract.settings_file import changes, read_settings_file
 
     wanted = read_settings_file(file)
-    remote = Remote(url, port, data_dir)
+    remote = options.connect()
     present = {each.name: each.config for each in remote.call("GET", "/api/surfaces", SurfaceList).surfaces}
     plan = {name: found for name, settings in wanted.items() if (found := changes(present.get(name), settings))}
 
     # With --json, standard output carries nothing else.
-    prose = sys.stderr if as_json else sys.stdout
+    prose = sys.stderr if options.as_json else sys.stdout
     for name, found in plan.items():
         print(f"{'Change' if name in present else 'Create'} surface {name}", file=prose)
         for change in found:
@@ -47,7 +44,7 @@ def apply(
     if applied:
         for name in plan:
             remote.call("PUT", f"/api/surfaces/{name}", SurfaceReport, wanted[name])
-    if as_json:
+    if options.as_json:
         print_json({"changes": plan, "applied": applied})
     else:
         print("Applied." if applied else "Nothing was changed." if plan else "The server already matches the file.")

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from rankvane.cli.log_options import Format, LogPlace, LogSurface, Since, Until, opened
+from rankvane.cli.log_options import LogOptions, LogPlace
 from rankvane.cli.options import AsJson, parse_policy, split_named_policy
 from rankvane.cli.printing import describe_interval, escaped, print_json, progress
 from rankvane.errors import CommandError
@@ -22,10 +22,8 @@ def blend(
     policy: Annotated[list[str], typer.Option(help="A candidate, or NAME=POLICY. Repeat it.")],
     metric: Annotated[list[str] | None, typer.Option(help="Repeat it.", show_default="all that the log has")] = None,
     incumbent: Annotated[str | None, typer.Option(show_default="the archive's latest policy")] = None,
-    form: Format = None,
-    surface: LogSurface = None,
-    since: Since = None,
-    until: Until = None,
+    *,
+    log_options: LogOptions,
     as_json: AsJson = False,
 ) -> None:
     """Print, for `rankvane apply`, the mixture of policies that gains most on its worst metric."""
@@ -39,7 +37,7 @@ def blend(
 
     named = [split_named_policy(text, f"policy {at}" if "{" in text else text) for at, text in enumerate(policy, 1)]
     candidates = {name[:60]: parse_policy(text, "--policy") for name, text in named}
-    source = opened(log, form, metric or ["click"], surface, since, until, features=True)
+    source = log_options.open(log, metric or ["click"], features=True)
     present = parse_policy(incumbent, "--incumbent") if incumbent else source.settings and source.settings.policy
     if not present:
         raise CommandError("This log does not say which policy made it. Pass --incumbent POLICY.")
@@ -79,7 +77,7 @@ def blend(
     if not source.settings:
         print("The log has no settings. Add the surface's own, or `apply` will reset them.", file=sys.stderr)
     settings = _without_nulls(msgspec.to_builtins(source.settings) or {}) | {"policy": chosen}
-    toml = tomli_w.dumps({"surfaces": {source.surface or surface or "default": settings}})
+    toml = tomli_w.dumps({"surfaces": {source.surface or log_options.surface or "default": settings}})
     print(*map(escaped, toml.split("\n")), sep="\n", end="")
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from rankvane.cli.log_options import Format, LogPlace, LogSurface, Since, Until, opened
+from rankvane.cli.log_options import LogOptions, LogPlace
 from rankvane.cli.options import AsJson, Plot, check_plot, parse_policy
 from rankvane.cli.printing import describe_interval, print_json, print_table, progress
 from rankvane.errors import CommandError
@@ -31,10 +31,8 @@ def evaluate(
     method: Annotated[
         Literal["weights", "replay", "queue"], typer.Option(help="The last two let it learn.")
     ] = "weights",
-    form: Format = None,
-    surface: LogSurface = None,
-    since: Since = None,
-    until: Until = None,
+    *,
+    log_options: LogOptions,
     plot: Plot = Path("sweep.png"),
     as_json: AsJson = False,
 ) -> None:
@@ -54,7 +52,7 @@ def evaluate(
         points, policies = _swept(sweep, list(policies.values()), len(policy or ()) + len(features or ()))
     needs = [model_of(each).needs for own in policies.values() for each in members_of(own)]
     reads_features = any(each.features or each.traces for each in needs)
-    source = opened(log, form, [metric], surface, since, until, bool(features) or reads_features)
+    source = log_options.open(log, [metric], bool(features) or reads_features)
     if method != "weights":
         return _replay(source, policies, method, metric, as_json)
 

@@ -6,11 +6,11 @@ from urllib.parse import urlencode
 
 import typer
 
-from rankvane.cli.options import AsJson, DataDir, DayFirst, Port, SurfaceName, Url, check_plot
+from rankvane.cli.options import AsJson, ClientOptions, Commands, DayFirst, SurfaceName, check_plot
 from rankvane.cli.printing import print_json, print_table, progress
 from rankvane.errors import CommandError
 
-app = typer.Typer(no_args_is_help=True, help="Queries that changed their meaning.")
+app = Commands(no_args_is_help=True, help="Queries that changed their meaning.")
 
 
 @app.command()
@@ -45,22 +45,19 @@ def scan(
 def list_events(
     surface: SurfaceName = "default",
     review: Annotated[bool, typer.Option("--review", help="The alarms whose label would teach most.")] = False,
-    url: Url = None,
-    port: Port = None,
-    data_dir: DataDir = None,
-    as_json: AsJson = False,
+    *,
+    options: ClientOptions,
 ) -> None:
     """Show the restarts, newest first. A feature sounds the alarm at 1."""
-    from rankvane.cli.remote import Remote
     from rankvane.contract.events import EventList, ReviewList
 
-    remote, query = Remote(url, port, data_dir), urlencode({"surface": surface})
+    remote, query = options.connect(), urlencode({"surface": surface})
     answer = (
         remote.call("GET", f"/api/events/review?{query}", ReviewList)
         if review
         else remote.call("GET", f"/api/events?{query}", EventList)
     )
-    if as_json:
+    if options.as_json:
         return print_json(answer)
     rows = [
         (
@@ -81,35 +78,22 @@ def label(
     id: Annotated[int, typer.Argument(min=1)],
     label: Annotated[Literal["real", "false"], typer.Argument()],
     surface: SurfaceName = "default",
-    url: Url = None,
-    port: Port = None,
-    data_dir: DataDir = None,
-    as_json: AsJson = False,
+    *,
+    options: ClientOptions,
 ) -> None:
     """Teach the classifier that an alarm was real or false. `false` also gives the old counts back."""
-    from rankvane.cli.remote import Remote
     from rankvane.contract.events import LabelRequest, OrderAnswer
 
-    answer = Remote(url, port, data_dir).call(
-        "PUT", f"/api/events/{id}/label", OrderAnswer, LabelRequest(label, surface)
-    )
-    print_json(answer) if as_json else print(f"Event {id} is labelled {label}.")
+    answer = options.connect().call("PUT", f"/api/events/{id}/label", OrderAnswer, LabelRequest(label, surface))
+    print_json(answer) if options.as_json else print(f"Event {id} is labelled {label}.")
 
 
 @app.command()
-def announce(
-    query: str,
-    surface: SurfaceName = "default",
-    url: Url = None,
-    port: Port = None,
-    data_dir: DataDir = None,
-    as_json: AsJson = False,
-) -> None:
+def announce(query: str, surface: SurfaceName = "default", *, options: ClientOptions) -> None:
     """Say that a query's meaning has just changed, which restarts it."""
-    from rankvane.cli.remote import Remote
     from rankvane.contract.events import EventRequest, OrderAnswer
 
-    answer = Remote(url, port, data_dir).call("POST", "/api/events", OrderAnswer, EventRequest(query, surface))
+    answer = options.connect().call("POST", "/api/events", OrderAnswer, EventRequest(query, surface))
     if answer.reason:
         raise CommandError(f"Nothing was restarted: {answer.reason}.")
-    print_json(answer) if as_json else print("Announced. `rankvane events list` shows what comes of it.")
+    print_json(answer) if options.as_json else print("Announced. `rankvane events list` shows what comes of it.")

@@ -6,15 +6,22 @@ from urllib.parse import quote
 
 import typer
 
-from rankvane.cli.options import AsJson, DataDir, DayFirst, Port, SurfaceName, Url, parse_policy, split_named_policy
+from rankvane.cli.options import (
+    AsJson,
+    ClientOptions,
+    Commands,
+    DayFirst,
+    SurfaceName,
+    parse_policy,
+    split_named_policy,
+)
 from rankvane.cli.printing import describe_interval, escaped, print_json, print_table, progress
 from rankvane.errors import CommandError
 
 if TYPE_CHECKING:
-    from rankvane.cli.remote import Remote
     from rankvane.contract.experiments import Effect, ExperimentReport
 
-app = typer.Typer(no_args_is_help=True, help="Compare policies by A/B test or by interleaving.")
+app = Commands(no_args_is_help=True, help="Compare policies by A/B test or by interleaving.")
 
 Share = Annotated[float, typer.Option(min=0, max=1, help="The share of users outside the holdout that takes part.")]
 
@@ -33,10 +40,8 @@ def start(
     traffic: Share = 1.0,
     guardrail: Annotated[float | None, typer.Option(help="Stop an arm that surely loses more than this share.")] = None,
     surface: SurfaceName = "default",
-    url: Url = None,
-    port: Port = None,
-    data_dir: DataDir = None,
-    as_json: AsJson = False,
+    *,
+    options: ClientOptions,
 ) -> None:
     """Start an experiment on a surface."""
     pairs = [split_named_policy(text, text) for text in arm]
@@ -45,62 +50,53 @@ def start(
         raise CommandError("Pass --arm NAME=POLICY at least twice, each with a name of its own.")
     method = method or ("ab" if metric != "click" or any(each.learns for each in arms.values()) else "team_draft")
     settings = {"surface": surface, "method": method, "metric": metric, "traffic": traffic, "guardrail": guardrail}
-    _show(_call(_remote(url, port, data_dir), "PUT", name, body=settings | {"arms": arms}), as_json)
+    _show(_call(options, "PUT", name, body=settings | {"arms": arms}), options.as_json)
 
 
 @app.command("list")
-def list_experiments(url: Url = None, port: Port = None, data_dir: DataDir = None, as_json: AsJson = False) -> None:
+def list_experiments(options: ClientOptions) -> None:
     """List all experiments, newest first."""
     from rankvane.contract.experiments import ExperimentList
 
-    answer = _remote(url, port, data_dir).call("GET", "/api/experiments", ExperimentList)
+    answer = options.connect().call("GET", "/api/experiments", ExperimentList)
     rows = [
         (each.name, each.config.surface, each.config.method, each.status, f"{each.users:,}", each.winner or "")
         for each in answer.experiments
     ]
     headings = "name", "surface", "method", "status", "users", "winner"
-    print_json(answer) if as_json else print_table(headings, rows, "No experiments")
+    print_json(answer) if options.as_json else print_table(headings, rows, "No experiments")
 
 
 @app.command()
-def show(name: str, url: Url = None, port: Port = None, data_dir: DataDir = None, as_json: AsJson = False) -> None:
+def show(name: str, options: ClientOptions) -> None:
     """Show an experiment's results. Look as often as you like."""
-    _show(_call(_remote(url, port, data_dir), "GET", name), as_json)
+    _show(_call(options, "GET", name), options.as_json)
 
 
 @app.command()
 def ramp(
     name: str,
     traffic: Annotated[float, typer.Argument(min=0, max=1, help="The new share of users.")],
-    url: Url = None,
-    port: Port = None,
-    data_dir: DataDir = None,
-    as_json: AsJson = False,
+    options: ClientOptions,
 ) -> None:
     """Change an experiment's share of traffic. Nobody moves between arms."""
-    remote = _remote(url, port, data_dir)
-    settings = _call(remote, "GET", name).config
+    settings = _call(options, "GET", name).config
     settings.traffic = traffic
-    _show(_call(remote, "PUT", name, body=settings), as_json)
+    _show(_call(options, "PUT", name, body=settings), options.as_json)
 
 
 @app.command()
-def stop(name: str, url: Url = None, port: Port = None, data_dir: DataDir = None, as_json: AsJson = False) -> None:
+def stop(name: str, options: ClientOptions) -> None:
     """Give all users the surface's policy again. The results stay."""
-    _show(_call(_remote(url, port, data_dir), "POST", name, "/stop"), as_json)
+    _show(_call(options, "POST", name, "/stop"), options.as_json)
 
 
 @app.command()
 def promote(
-    name: str,
-    arm: Annotated[str | None, typer.Option(show_default="the winner")] = None,
-    url: Url = None,
-    port: Port = None,
-    data_dir: DataDir = None,
-    as_json: AsJson = False,
+    name: str, arm: Annotated[str | None, typer.Option(show_default="the winner")] = None, *, options: ClientOptions
 ) -> None:
     """Stop an experiment, and make its winner the surface's policy."""
-    _show(_call(_remote(url, port, data_dir), "POST", name, "/promote", {"arm": arm}), as_json)
+    _show(_call(options, "POST", name, "/promote", {"arm": arm}), options.as_json)
 
 
 @app.command()
@@ -140,16 +136,10 @@ def plan(
     print("and for policies that learn. Whatever the numbers say, a week covers every kind of day.")
 
 
-def _remote(url: str | None, port: int | None, data_dir: Path | None) -> "Remote":
-    from rankvane.cli.remote import Remote
-
-    return Remote(url, port, data_dir)
-
-
-def _call(remote: "Remote", method: str, name: str, action: str = "", body: object = None) -> "ExperimentReport":
+def _call(options: ClientOptions, method: str, name: str, action: str = "", body: object = None) -> "ExperimentReport":
     from rankvane.contract.experiments import ExperimentReport
 
-    return remote.call(method, f"/api/experiments/{quote(name, safe='')}{action}", ExperimentReport, body)
+    return options.connect().call(method, f"/api/experiments/{quote(name, safe='')}{action}", ExperimentReport, body)
 
 
 def _describe(measure: str, effect: "Effect") -> str:

@@ -9,8 +9,8 @@ from urllib.parse import quote
 
 import typer
 
-from rankvane.cli.log_options import Format, LogPlace, LogSurface, Since, Until, opened
-from rankvane.cli.options import AsJson, DataDir, Port, SurfaceName, Url
+from rankvane.cli.log_options import Format, LogOptions, LogPlace, Since, Until
+from rankvane.cli.options import ClientOptions, DataDir, SurfaceName
 from rankvane.cli.printing import escaped, print_json, progress
 from rankvane.errors import CommandError
 
@@ -29,21 +29,18 @@ def import_log(
     form: Format = None,
     since: Since = None,
     until: Until = None,
-    url: Url = None,
-    port: Port = None,
-    data_dir: DataDir = None,
-    as_json: AsJson = False,
+    *,
+    options: ClientOptions,
 ) -> None:
     """Warm a surface's counters from a log. Of a log that has grown, only the new searches count."""
 
     import msgspec
 
-    from rankvane.cli.remote import Remote
     from rankvane.contract.history import ImportAnswer, ImportRequest
     from rankvane.contract.operator import SurfaceReport
     from rankvane.evaluation.past_searches import parts_of
 
-    remote, past = Remote(url, port, data_dir), opened(log, form, ["click"], source, since, until)
+    remote, past = options.connect(), LogOptions(form, source, since, until).open(log, ["click"])
     rewards = remote.call("GET", f"/api/surfaces/{quote(surface, safe='')}", SurfaceReport).config.rewards
     kinds, imported, repeats = [each for each in rewards if each in past.metrics], 0, 0
     with progress("Importing", 2 * past.rows) as advance:
@@ -59,7 +56,7 @@ def import_log(
             imported, repeats = imported + len(part.searches) - known, repeats + known
             advance(len(part.searches))
     remote.await_learner(surface)
-    if as_json:
+    if options.as_json:
         return print_json({"imported": imported, "repeats": repeats, "types": kinds})
     print(f"Imported {imported:,} searches into {surface}, with {', '.join(kinds) or 'no reward'}.")
     if repeats:
@@ -71,10 +68,8 @@ def export(
     output: Annotated[Path | None, typer.Option("--output", "-o", show_default="standard output")] = None,
     metric: str = "click",
     least: Annotated[int, typer.Option("--min-impressions", min=1)] = 1,
-    form: Format = None,
-    surface: LogSurface = None,
-    since: Since = None,
-    until: Until = None,
+    *,
+    log_options: LogOptions,
     data_dir: DataDir = None,
     as_json: Annotated[bool, typer.Option("--json", help="Write JSON, not CSV.")] = False,
 ) -> None:
@@ -84,7 +79,7 @@ def export(
     from rankvane.evaluation.judgments import Judgment, judge
     from rankvane.server.process.data_folder import DataFolder
 
-    past = opened(log or str(DataFolder(data_dir).archive), form, [metric], surface, since, until)
+    past = log_options.open(log or str(DataFolder(data_dir).archive), [metric])
     with progress("Counting", past.rows) as advance:
         judgments = [each for each in judge(past, metric, advance) if each.impressions >= least]
     try:
@@ -106,19 +101,16 @@ def forget(
     user: str | None = None,
     session: str | None = None,
     lost_archive: Annotated[list[str] | None, typer.Option(help="The id of an archive that no longer exists.")] = None,
-    url: Url = None,
-    port: Port = None,
-    data_dir: DataDir = None,
-    as_json: AsJson = False,
+    *,
+    options: ClientOptions,
 ) -> None:
     """Erase one user or one session from Redis and the archive."""
-    from rankvane.cli.remote import Remote
     from rankvane.contract.history import ForgetReport
     from rankvane.contract.operator import Status
 
     if bool(user) == bool(session):
         raise CommandError("Pass either --user ID or --session ID.")
-    remote, started = Remote(url, port, data_dir), time.monotonic()
+    remote, started = options.connect(), time.monotonic()
     for name in lost_archive or ():
         remote.call("DELETE", f"/api/archives/{quote(name, safe='')}", dict)
     report = remote.call("POST", "/api/forget", ForgetReport, {"user": user, "session": session})
@@ -137,4 +129,4 @@ def forget(
                     f"No learner has reached the archive at {place}. Start one with that --archive, and it will "
                     f"catch up. If the archive is gone, add --lost-archive {name}."
                 )
-    print_json(report) if as_json else print(f"Erased. {report.note}." if report.note else "Erased.")
+    print_json(report) if options.as_json else print(f"Erased. {report.note}." if report.note else "Erased.")

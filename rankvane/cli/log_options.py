@@ -1,6 +1,7 @@
 """Options of the commands that read a log."""
 
 import sys
+from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -20,19 +21,21 @@ Since = Annotated[datetime | None, typer.Option(formats=["%Y-%m-%d"], help="The 
 Until = Annotated[datetime | None, typer.Option(formats=["%Y-%m-%d"], help="Its last day.")]
 
 
-def opened(
-    log: str,
-    form: str | None,
-    metrics: list[str],
-    surface: str | None,
-    since: datetime | None,
-    until: datetime | None,
-    features: bool = False,
-) -> "Log":
-    from rankvane.evaluation.logs.opening import open_log
+@dataclass
+class LogOptions:
+    """The options that say how to read a log, and which part of it."""
 
-    days = str(since.date()) if since else "", str(until.date()) if until else "~"
-    found = open_log(log, form, metrics, surface, days, features)
-    for note in found.notes:
-        print(escaped(note), file=sys.stderr)
-    return found
+    form: Format = None
+    surface: LogSurface = None
+    since: Since = None
+    until: Until = None
+
+    def open(self, log: str, metrics: list[str], features: bool = False) -> "Log":
+        """Open the log, and print its reader's notes to standard error."""
+        from rankvane.evaluation.logs.opening import open_log
+
+        days = str(self.since.date()) if self.since else "", str(self.until.date()) if self.until else "~"
+        found = open_log(log, self.form, metrics, self.surface, days, features)
+        for note in found.notes:
+            print(escaped(note), file=sys.stderr)
+        return found

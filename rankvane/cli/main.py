@@ -6,10 +6,11 @@ import typer
 
 from rankvane import __version__
 from rankvane.cli import apply, blend, evaluate, events, experiment, history, run, simulate, status, weights
+from rankvane.cli.options import Commands
 from rankvane.cli.printing import escaped
 from rankvane.errors import CommandError
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = Commands(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (
     run.serve,
     run.demo,

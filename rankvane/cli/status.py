@@ -1,20 +1,19 @@
 """`rankvane status`"""
 
-from rankvane.cli.options import AsJson, DataDir, Port, Url
+from rankvane.cli.options import ClientOptions
 from rankvane.cli.printing import describe_interval, escaped, print_json, print_table
 
 
-def status(url: Url = None, port: Port = None, data_dir: DataDir = None, as_json: AsJson = False) -> None:
+def status(options: ClientOptions) -> None:
     """Show the learner's backlog and each surface's traffic and lift."""
     import msgspec
 
-    from rankvane.cli.remote import Remote
     from rankvane.contract.operator import Status, SurfaceList
 
-    remote = Remote(url, port, data_dir)
+    remote = options.connect()
     surfaces = remote.call("GET", "/api/surfaces", SurfaceList).surfaces
     state = remote.call("GET", "/api/status", Status)
-    if as_json:
+    if options.as_json:
         printed = msgspec.to_builtins(state)
         for surface in surfaces:
             printed["surfaces"][surface.name].update(msgspec.to_builtins(surface))

@@ -2,20 +2,21 @@
 
 import json
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 from urllib.parse import urlencode
 
 import typer
 
-from rankvane.cli.options import AsJson, DataDir, Port, SurfaceName, Url
+from rankvane.cli.options import ClientOptions, Commands, SurfaceName
 from rankvane.cli.printing import escaped, print_json, print_table
 from rankvane.errors import CommandError
 
 if TYPE_CHECKING:
     from rankvane.contract.weights import WeightsReport
 
-app = typer.Typer(no_args_is_help=True, help="The weights of a linear ranker.")
+app = Commands(no_args_is_help=True, help="The weights of a linear ranker.")
 
 Which = Annotated[str | None, typer.Option("--ranker", help="Which of a portfolio's or an interleaving's rankers.")]
 Version = Annotated[int | None, typer.Option("--version", min=0, show_default="the present weights")]
@@ -24,14 +25,11 @@ _LEAST_SEARCHES = 8
 _VERSIONS_SHOWN = 10
 
 
-def _call(
-    server: tuple[str | None, int | None, Path | None], action: str = "", body: object = None, **query: object
-) -> "WeightsReport":
-    from rankvane.cli.remote import Remote
+def _call(options: ClientOptions, action: str = "", body: object = None, **query: object) -> "WeightsReport":
     from rankvane.contract.weights import WeightsReport
 
     given = urlencode({name: value for name, value in query.items() if value is not None})
-    return Remote(*server).call("POST" if action else "GET", f"/api/weights{action}?{given}", WeightsReport, body)
+    return options.connect().call("POST" if action else "GET", f"/api/weights{action}?{given}", WeightsReport, body)
 
 
 def _show(report: "WeightsReport", as_json: bool) -> None:
@@ -56,16 +54,15 @@ def _show(report: "WeightsReport", as_json: bool) -> None:
 
 @app.command()
 def show(
-    surface: SurfaceName = "default",
-    ranker: Which = None,
-    version: Version = None,
-    url: Url = None,
-    port: Port = None,
-    data_dir: DataDir = None,
-    as_json: AsJson = False,
+    surface: SurfaceName = "default", ranker: Which = None, version: Version = None, *, options: ClientOptions
 ) -> None:
     """Show the weights, how much each matters, and the latest versions."""
-    _show(_call((url, port, data_dir), surface=surface, ranker=ranker, version=version), as_json)
+    _show(_call(options, surface=surface, ranker=ranker, version=version), options.as_json)
+
+
+@dataclass
+class _ExportOptions(ClientOptions):
+    as_json: Annotated[bool, typer.Option("--json", help="It is JSON in any case.")] = False
 
 
 @app.command()
@@ -75,15 +72,13 @@ def export(
     surface: SurfaceName = "default",
     ranker: Which = None,
     version: Version = None,
-    url: Url = None,
-    port: Port = None,
-    data_dir: DataDir = None,
-    as_json: Annotated[bool, typer.Option("--json", help="It is JSON in any case.")] = False,
+    *,
+    options: _ExportOptions,
 ) -> None:
     """Print the weights as the body that creates a linear model there."""
     from rankvane.contract.weights import exported
 
-    report = _call((url, port, data_dir), surface=surface, ranker=ranker, version=version)
+    report = _call(options, surface=surface, ranker=ranker, version=version)
     if not report.weights:
         raise CommandError("This ranker has no weight for any feature yet.")
     print(json.dumps(exported(report.weights, form, name or surface), indent=2))
@@ -96,29 +91,15 @@ def export(
 
 
 @app.command()
-def freeze(
-    surface: SurfaceName = "default",
-    ranker: Which = None,
-    url: Url = None,
-    port: Port = None,
-    data_dir: DataDir = None,
-    as_json: AsJson = False,
-) -> None:
+def freeze(surface: SurfaceName = "default", ranker: Which = None, *, options: ClientOptions) -> None:
     """Stop learning and exploring, and serve the present weights."""
-    _show(_call((url, port, data_dir), "/freeze", surface=surface, ranker=ranker), as_json)
+    _show(_call(options, "/freeze", surface=surface, ranker=ranker), options.as_json)
 
 
 @app.command()
-def unfreeze(
-    surface: SurfaceName = "default",
-    ranker: Which = None,
-    url: Url = None,
-    port: Port = None,
-    data_dir: DataDir = None,
-    as_json: AsJson = False,
-) -> None:
+def unfreeze(surface: SurfaceName = "default", ranker: Which = None, *, options: ClientOptions) -> None:
     """Learn again."""
-    _show(_call((url, port, data_dir), "/unfreeze", surface=surface, ranker=ranker), as_json)
+    _show(_call(options, "/unfreeze", surface=surface, ranker=ranker), options.as_json)
 
 
 @app.command()
@@ -126,13 +107,11 @@ def rollback(
     version: Annotated[int, typer.Argument(min=0, help="0 is where the ranker started.")],
     surface: SurfaceName = "default",
     ranker: Which = None,
-    url: Url = None,
-    port: Port = None,
-    data_dir: DataDir = None,
-    as_json: AsJson = False,
+    *,
+    options: ClientOptions,
 ) -> None:
     """Go back to a version's weights. Unless it is frozen, the ranker learns on from there."""
-    _show(_call((url, port, data_dir), "/rollback", {"version": version}, surface=surface, ranker=ranker), as_json)
+    _show(_call(options, "/rollback", {"version": version}, surface=surface, ranker=ranker), options.as_json)
 
 
 @app.command()
@@ -141,15 +120,12 @@ def fit(
         Path | None, typer.Argument(help="One /select body a line.", show_default="the server's log")
     ] = None,
     surface: SurfaceName = "default",
-    url: Url = None,
-    port: Port = None,
-    data_dir: DataDir = None,
-    as_json: AsJson = False,
+    *,
+    options: ClientOptions,
 ) -> None:
     """Find weights that imitate the order in which candidates are sent, and the features that it really uses."""
     import numpy as np
 
-    from rankvane.cli.remote import Remote
     from rankvane.contract.weights import FeatureSample
     from rankvane.policies.rankers.imitation import imitate
     from rankvane.simulation.letor.logged_features import aligned, pages_of_sample, read_requests
@@ -158,7 +134,7 @@ def fit(
         pages = read_requests(file)
     else:
         path = f"/api/features?{urlencode({'surface': surface})}"
-        pages = pages_of_sample(Remote(url, port, data_dir).call("GET", path, FeatureSample))
+        pages = pages_of_sample(options.connect().call("GET", path, FeatureSample))
     if len(pages) < _LEAST_SEARCHES:
         raise CommandError(
             f"{file or 'The last click window'} has {len(pages)} searches with numeric features and two or more "
@@ -169,7 +145,7 @@ def fit(
     used = sorted(found.weights, key=lambda column: -found.losses[column])
     weights = {names[column]: float(f"{found.weights[column]:.4g}") for column in used}
     unused = [name for name in names if name not in weights]
-    if as_json:
+    if options.as_json:
         losses = {names[column]: round(found.losses[column], 4) for column in used}
         return print_json({"weights": weights, "agreement": found.agreement, "lost_without": losses, "unused": unused})
     print(f"From {len(pages):,} searches. These weights put {found.agreement:.1%} of held-back pairs in your order.\n")
