@@ -1,7 +1,7 @@
 """What operators ask of the stored state. Each report reads a bounded amount."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -92,10 +92,13 @@ def _together(backlogs: Collection[Backlog]) -> Backlog:
 
 
 def report_status(client: RedisClient) -> Status:
-    backlogs = {
-        name: _together([each.backlog() for each in read_partitions(client, surface)[0]])
-        for name, surface in load_deployment(client).surfaces.items()
-    }
+    surfaces = load_deployment(client).surfaces
+    return status_from(client, {name: read_partitions(client, each)[0] for name, each in surfaces.items()})
+
+
+def status_from(client: RedisClient, partitions: Mapping[str, Sequence[ShardProgress]]) -> Status:
+    """Report the status, given the progress of each surface's partitions."""
+    backlogs = {name: _together([each.backlog() for each in own]) for name, own in partitions.items()}
     erase_error = next((each.error for each in read_archives(client).values() if each.error), None)
     for backlog in backlogs.values():
         backlog.archive_error = backlog.archive_error or erase_error

@@ -34,7 +34,7 @@ class Page(Struct, gc=False):
     features: Sequence[Features] = ()
     """Empty if no candidate has any."""
     numbers: Numbers | None = None
-    """With these, `features` has only the strings: see `intake`."""
+    """With these, `features` has only the strings: see `request_decoder`."""
 
     def results(self, order: Iterable[int]) -> list[Id]:
         sent_ids = self.sent_ids

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from random import Random
 
 from rankvane.contract.decoding import Body
-from rankvane.contract.intake import RequestDecoder
 from rankvane.contract.messages import SelectAnswer
 from rankvane.contract.page import Page
+from rankvane.contract.request_decoder import RequestDecoder
 from rankvane.core.decide import Decided, decide, log_records, open_decision, pick
 from rankvane.core.rules import apply_rules
 from rankvane.errors import ApiError, unknown_surface

@@ -5,6 +5,7 @@ import asyncio
 from rankvane.errors import ApiError
 from rankvane.server.http.connection import Request
 from rankvane.server.http.errors import refuse
+from rankvane.server.http.tasks import run_in_background
 from rankvane.server.metrics.workers import Metrics
 
 # Relative to the data folder, because a socket's path is limited to about 100 bytes.
@@ -19,14 +20,11 @@ class Relay:
     def __init__(self, metrics: Metrics) -> None:
         self._metrics = metrics
         self._slots = asyncio.Semaphore(_MOST_AT_ONCE)
-        self._tasks: set[asyncio.Task[None]] = set()
 
     def handle(self, request: Request) -> None:
         if request.fault:
             return refuse(request, request.fault, "other", self._metrics)
-        task = asyncio.create_task(self._answer(request))
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+        run_in_background(self._answer(request))
 
     async def _answer(self, request: Request) -> None:
         try:

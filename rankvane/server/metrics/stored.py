@@ -1,21 +1,24 @@
 """Metrics that are read from Redis at each scrape, so the learner's lag is right even when the learner is dead."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import product
 from typing import get_args
 
 from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from rankvane.admin.experiment_results import deciding_interval, report_experiment
-from rankvane.admin.surfaces import report_status, report_surface
+from rankvane.admin.surfaces import read_partitions, status_from
+from rankvane.contract.operator import Lift, Status
+from rankvane.core.lift import measure_lift
 from rankvane.event_detector.events import EventState
-from rankvane.news.poller import report_feeds
-from rankvane.store.config.deployment import load_deployment
+from rankvane.news.poller import listed_feeds
+from rankvane.records.summary import Summary
+from rankvane.store.config.deployment import Deployment, load_deployment
 from rankvane.store.config.experiments import is_on_record
+from rankvane.store.config.news import read_feeds
 from rankvane.store.redis.client import RedisClient
 from rankvane.store.redis.connection import StoreUnavailable
-from rankvane.store.state.progress import read_progress
 
 _TIMEOUT_S = 0.5
 
@@ -27,11 +30,27 @@ class StoreCollector:
     def collect(self) -> Iterator[Metric]:
         try:
             with RedisClient(self._redis_url, _TIMEOUT_S) as client:
-                stored = [*_health(client), *_lift(client), *_events(client), *_experiments(client)]
+                stored = list(_read_metrics(client))
         except StoreUnavailable:
             stored = []
         yield GaugeMetricFamily("rankvane_redis_up", "Whether Redis answers", bool(stored))
         yield from stored
+
+
+def _read_metrics(client: RedisClient) -> Iterator[Metric]:
+    deployment, partitions, summaries = load_deployment(client), {}, {}
+    for name, surface in deployment.surfaces.items():
+        partitions[name], shards = read_partitions(client, surface)
+        summaries[name] = [each.summary() for each in shards]
+    yield from _health(status_from(client, partitions))
+    yield from _lift(
+        {name: measure_lift(summaries[name], each.lift_epoch) for name, each in deployment.surfaces.items()}
+    )
+    feeds = read_feeds(client)
+    failing = sum(bool(feeds[url].error) for url in listed_feeds(deployment) if url in feeds)
+    yield GaugeMetricFamily("rankvane_feeds_failing", "Feeds whose last poll failed", failing)
+    yield _events(summaries)
+    yield from _experiments(client, deployment)
 
 
 def _gauge(
@@ -44,8 +63,7 @@ def _gauge(
     return gauge
 
 
-def _health(client: RedisClient) -> Iterator[Metric]:
-    status = report_status(client)
+def _health(status: Status) -> Iterator[Metric]:
     yield GaugeMetricFamily("rankvane_redis_used_bytes", "Redis's memory in use", status.redis_used_bytes)
     yield GaugeMetricFamily("rankvane_redis_max_bytes", "Redis's maxmemory, or 0", status.redis_max_bytes)
     yield GaugeMetricFamily("rankvane_archive_bytes", "The size of the archive", status.archive_bytes)
@@ -64,8 +82,7 @@ def _health(client: RedisClient) -> Iterator[Metric]:
     yield _gauge("archive_failing", "Whether the last write to the archive failed", ["surface"], failing)
 
 
-def _lift(client: RedisClient) -> Iterator[Metric]:
-    lifts = {name: report_surface(client, surface).lift for name, surface in load_deployment(client).surfaces.items()}
+def _lift(lifts: Mapping[str, Lift]) -> Iterator[Metric]:
     for name, text, field in (
         ("lift", "The gain in clicks per search over the holdout, as a share", "value"),
         ("lift_low", "Its lower bound", "low"),
@@ -74,22 +91,16 @@ def _lift(client: RedisClient) -> Iterator[Metric]:
         yield _gauge(name, text, ["surface"], (([key], getattr(each, field)) for key, each in lifts.items()))
 
 
-def _events(client: RedisClient) -> Iterator[Metric]:
-    failing = sum(bool(feed.error) for feed in report_feeds(client).feeds)
-    yield GaugeMetricFamily("rankvane_feeds_failing", "Feeds whose last poll failed", failing)
-    counts = {
-        name: [read_progress(client, shard.name).summary().events for shard in surface.shards]
-        for name, surface in load_deployment(client).surfaces.items()
-    }
+def _events(summaries: Mapping[str, Sequence[Summary]]) -> Metric:
     events = CounterMetricFamily("rankvane_events", "Alarms that have entered each state", labels=["surface", "state"])
-    for surface, state in product(counts, get_args(EventState)):
-        events.add_metric([surface, state], sum(each.get(state, 0) for each in counts[surface]))
-    yield events
+    for surface, state in product(summaries, get_args(EventState)):
+        events.add_metric([surface, state], sum(each.events.get(state, 0) for each in summaries[surface]))
+    return events
 
 
-def _experiments(client: RedisClient) -> Iterator[Metric]:
+def _experiments(client: RedisClient, deployment: Deployment) -> Iterator[Metric]:
     """Those that run or are still settling, and have not been deleted."""
-    settling = [each for surface in load_deployment(client).surfaces.values() for each in surface.experiments]
+    settling = [each for surface in deployment.surfaces.values() for each in surface.experiments]
     reports = [report_experiment(client, each) for each in settling if is_on_record(client, each)]
     for name, text, field in (
         ("running", "Whether it has not been stopped", lambda report: not report.stopped),

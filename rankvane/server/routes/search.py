@@ -15,6 +15,7 @@ from rankvane.server.config import bears
 from rankvane.server.http.batching import Batcher, batches
 from rankvane.server.http.connection import Request
 from rankvane.server.http.errors import JSON, STATUS_OF, refuse
+from rankvane.server.http.tasks import run_in_background
 from rankvane.server.metrics.workers import Metrics
 from rankvane.serving.click import ClickHandler
 from rankvane.serving.select import Selector
@@ -49,7 +50,6 @@ class Route:
         self._metrics = metrics
         self._api_key = api_key.encode()
         self._batcher = Batcher(self._answer_singles)
-        self._tasks: set[asyncio.Task[None]] = set()
 
     def answer(self, bodies: Sequence[Body], senders: Sequence[Request]) -> Sequence[object]:
         raise NotImplementedError
@@ -66,9 +66,7 @@ class Route:
         elif request.method != b"POST":
             self.refuse(request, ApiError("method_not_allowed", f"/{self.name} takes only POST"))
         elif is_array(request.body):
-            task = asyncio.create_task(self._answer_array(request, time.thread_time()))
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
+            run_in_background(self._answer_array(request, time.thread_time()))
         else:
             self._batcher.submit(request)
 
