@@ -9,15 +9,7 @@ from typing import Self, TypedDict, Unpack
 import httpx
 import msgspec
 
-from rankvane.contract.messages import (
-    CLICK,
-    Candidate,
-    ClickRequest,
-    Features,
-    Id,
-    SelectAnswer,
-    SelectRequest,
-)
+from rankvane.contract.messages import CLICK, Candidate, ClickRequest, Features, Id, SelectAnswer, SelectRequest
 from rankvane.contract.page import lay_out
 from rankvane.core.rules import apply_rules
 from rankvane.errors import ApiError
@@ -35,6 +27,8 @@ _UNENCODABLE = AttributeError, TypeError, ValueError
 
 
 class SelectOptions(TypedDict, total=False):
+    """The optional fields of a /select request."""
+
     query: str | None
     k: int | None
     surface: str
@@ -51,7 +45,7 @@ class SelectOptions(TypedDict, total=False):
 
 
 class Client:
-    """Safe to share between threads. Failures are logged as warnings on `rankvane.client`, never raised."""
+    """A client that threads may share. Failures are logged as warnings on `rankvane.client`, never raised."""
 
     def __init__(self, url: str = "http://127.0.0.1:8400", api_key: str | None = None, timeout_s: float = 0.15) -> None:
         headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {api_key}"} if api_key else {})
@@ -60,7 +54,7 @@ class Client:
         self._resting_until = 0.0
 
     def select(self, candidates: Sequence[Id | Candidate], **options: Unpack[SelectOptions]) -> SelectAnswer:
-        """The server's order. Failing that, the caller's, with `degraded` true."""
+        """Return the server's order or, failing that, the caller's with `degraded` true."""
         request = SelectRequest(list(candidates), **options)
         if (body := self._post(self._select_url, request)) is not None:
             try:
@@ -70,7 +64,7 @@ class Client:
         return _callers_order(request)
 
     def click(self, decision_id: str | None, document: Id, type: str = CLICK, value: float | None = None) -> bool:
-        """Whether the server accepted it. Sending it again is always safe."""
+        """Report a click or another reward, and return whether it was accepted. Sending it again is safe."""
         if decision_id is None:
             return False
         return self._post(self._click_url, ClickRequest(decision_id, document, type, value)) is not None

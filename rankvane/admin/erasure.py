@@ -8,14 +8,7 @@ from rankvane.errors import ApiError
 from rankvane.records.log import EntryId
 from rankvane.store.archive.registry import drop_archive, read_archives
 from rankvane.store.config.deployment import load_deployment
-from rankvane.store.config.erasures import (
-    Erasure,
-    add_erasure,
-    fingerprint,
-    is_erasure,
-    read_purged,
-    read_secrets,
-)
+from rankvane.store.config.erasures import Erasure, add_erasure, fingerprint, is_erasure, read_purged, read_secrets
 from rankvane.store.redis.client import RedisClient
 from rankvane.store.redis.health import latest_time_ms
 from rankvane.store.state.leases import is_erasing
@@ -23,6 +16,7 @@ from rankvane.store.state.progress import read_progress
 
 
 def forget_person(client: RedisClient, request: ForgetRequest) -> ForgetReport:
+    """Record a request to erase a user or a session. The learners carry it out."""
     secrets = list(read_secrets(client))
     keyrings, field = [Keyring(each, "") for each in secrets], "session" if request.user in (None, "") else "user"
     hashes = [each.user_hash(request.user) or each.session_hash(request.session) for each in keyrings]
@@ -31,6 +25,7 @@ def forget_person(client: RedisClient, request: ForgetRequest) -> ForgetReport:
 
 
 def report_forgetting(client: RedisClient, name: str) -> ForgetReport:
+    """Report how far an erasure has come, in the archives and in Redis."""
     if not (re.fullmatch(r"[0-9]{1,18}-[0-9]{1,18}", name) and is_erasure(client, wanted := EntryId.parse(name))):
         raise ApiError("unknown_erasure", "`id`: POST /api/forget has not answered with this one")
     purged, behind = read_purged(client), [each for each in read_archives(client).values() if each.erased_to < wanted]
@@ -43,10 +38,8 @@ def report_forgetting(client: RedisClient, name: str) -> ForgetReport:
     if purged.until >= wanted:
         return ForgetReport(name, "done", note=purged.note)
     partitions = [each for surface in load_deployment(client).surfaces.values() for each in surface.partitions]
-    return ForgetReport(
-        name,
-        "archived" if min(read_progress(client, each.name).erased_to for each in partitions) >= wanted else "pending",
-    )
+    archived = all(read_progress(client, each.name).erased_to >= wanted for each in partitions)
+    return ForgetReport(name, "archived" if archived else "pending")
 
 
 def abandon_archive(client: RedisClient, name: str) -> None:

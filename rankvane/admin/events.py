@@ -1,4 +1,4 @@
-"""What operators ask and tell the event detector."""
+"""List, announce and label the events of the event detector."""
 
 from msgspec.structs import replace
 
@@ -27,11 +27,13 @@ def list_events(client: RedisClient, surface: Surface) -> EventList:
 
 
 def review_list(client: RedisClient, surface: Surface) -> ReviewList:
+    """Return the unlabelled alarms that the classifier is least sure of."""
     unlabelled = [each for each in report_events(client, surface) if each.distance is not None and not each.label]
     return ReviewList(sorted(unlabelled, key=lambda each: abs(each.distance or 0))[:REVIEW_LENGTH])
 
 
 def announce_event(client: RedisClient, request: EventRequest) -> OrderAnswer:
+    """Tell the learner that a query's meaning has changed, on the surface and in its arms."""
     deployment = load_deployment(client)
     surface = find_surface(deployment, request.surface)
     if surface.settings.events.mode == "off":
@@ -53,6 +55,7 @@ def label_event(client: RedisClient, number: int, request: LabelRequest) -> Orde
 
 
 def report_events(client: RedisClient, surface: Surface) -> list[EventReport]:
+    """Return the events of all shards, newest first."""
     events = []
     for shard in surface.shards:
         wall = read_clock(client, keys_of(shard)).to_wall

@@ -45,7 +45,7 @@ def report_experiment(client: RedisClient, experiment: Experiment) -> Experiment
 
 
 def deciding_interval(report: ExperimentReport, arm: str) -> Interval:
-    """Of an arm against the control, on the metric."""
+    """Return the interval of an arm's effect against the control, on the experiment's metric."""
     effect = report.arms[arm].measures[report.config.metric]
     base = next(iter(report.arms.values())).measures[report.config.metric].rate or 0
     if base < 0 and effect.difference:
@@ -63,9 +63,8 @@ def _arm(experiment: Experiment, standings: Standings, arm: int) -> ArmResult:
         elif arm:
             effect.preference = standings.interval(measure, arm, 0)
     totals = standings.totals[arm if ab else 0]
-    return ArmResult(
-        totals.people, totals.searches, measures, state=experiment.arm_states[arm] if experiment.arm_states else None
-    )
+    state = experiment.arm_states[arm] if experiment.arm_states else None
+    return ArmResult(totals.people, totals.searches, measures, state=state)
 
 
 def _verdict(report: ExperimentReport) -> str:
@@ -89,7 +88,7 @@ def _verdict(report: ExperimentReport) -> str:
 
 
 def trace_point(client: RedisClient, experiment: Experiment, now_ms: int) -> StoredTracePoint:
+    """Return the present intervals, as one point of the experiment's chart."""
     report = report_experiment(client, experiment)
-    return StoredTracePoint(
-        now_ms, report.impressions, {arm: deciding_interval(report, arm) for arm in list(report.arms)[1:]}
-    )
+    intervals = {arm: deciding_interval(report, arm) for arm in list(report.arms)[1:]}
+    return StoredTracePoint(now_ms, report.impressions, intervals)

@@ -22,6 +22,8 @@ def find_experiment(client: RedisClient, name: str) -> Experiment:
 
 
 def put_experiment(client: RedisClient, name: str, settings: ExperimentSettings) -> Experiment:
+    """Start an experiment, or change the traffic or guardrail of one that runs."""
+
     def change(deployment: Deployment, present: Experiment | None) -> tuple[Surface, Experiment]:
         surface = find_surface(deployment, settings.surface, arm_states=False)
         if not present:

@@ -10,6 +10,7 @@ from rankvane.store.state.commands import leave_import
 
 
 def import_searches(client: RedisClient, request: ImportRequest) -> ImportAnswer:
+    """Queue past searches for the learner, without those that were imported before."""
     deployment = load_deployment(client)
     surface = find_surface(deployment, request.surface, arm_states=False)
     if unknown := {kind for each in request.searches for kind in each.rewards} - surface.settings.rewards.keys():

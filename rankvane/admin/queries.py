@@ -1,4 +1,4 @@
-"""What the counters have made of single queries."""
+"""Report what the counters have learned about single queries."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -37,6 +37,8 @@ _Z_95 = 1.96
 
 
 class _Orders(NamedTuple):
+    """A query's incoming and learned orders, with the posterior of each result's click rate."""
+
     table: Table
     rows: Ints
     """For each incoming rank that has been shown, the document that last had it."""
@@ -48,7 +50,7 @@ class _Orders(NamedTuple):
 
 
 def report_query(client: RedisClient, surface_name: str, query: str) -> QueryReport:
-    surface, keyring = _opened(client, surface_name)
+    surface, keyring = _surface_and_keyring(client, surface_name)
     table = _counters(client, surface, keyring.query_key(normal_query(query)))
     counts = table.documents[["impressions", "clicks"]].tolist()
     documents = {name: DocumentReport(*each) for name, each in zip(table.names, counts, strict=True)}
@@ -56,7 +58,8 @@ def report_query(client: RedisClient, surface_name: str, query: str) -> QueryRep
 
 
 def top_queries(client: RedisClient, surface_name: str) -> TopQueries:
-    surface, keyring = _opened(client, surface_name)
+    """Return the busiest queries, and those among them whose order has improved most."""
+    surface, keyring = _surface_and_keyring(client, surface_name)
     listed = [pair for shard in surface.shards for pair in read_busiest(client, shard.name, _CONSIDERED).items()]
     busiest = dict(sorted(listed, key=lambda pair: -pair[1])[:_CONSIDERED])
     keys, prior, rows = list(map(keyring.query_key, busiest)), read_progress(client, surface.name).prior(), []
@@ -69,7 +72,8 @@ def top_queries(client: RedisClient, surface_name: str) -> TopQueries:
 
 
 def detail_query(client: RedisClient, surface_name: str, query: str) -> QueryDetail:
-    (surface, keyring), query = _opened(client, surface_name), normal_query(query)
+    """Return a query's incoming and learned orders, its detector signals and its events."""
+    (surface, keyring), query = _surface_and_keyring(client, surface_name), normal_query(query)
     key = keyring.query_key(query)
     prior = read_progress(client, surface.name).prior()
     table, rows, learned, rate, shape, gain = _orders(_counters(client, surface, key), surface, prior)
@@ -98,7 +102,7 @@ def detail_query(client: RedisClient, surface_name: str, query: str) -> QueryDet
     return QueryDetail(query, gain, int(table.queries["restarts"][0]), results, signals, events)
 
 
-def _opened(client: RedisClient, surface_name: str) -> tuple[Surface, Keyring]:
+def _surface_and_keyring(client: RedisClient, surface_name: str) -> tuple[Surface, Keyring]:
     deployment = load_deployment(client)
     surface = find_surface(deployment, surface_name)
     return surface, Keyring(deployment.secret, surface.name)

@@ -1,9 +1,10 @@
-"""What operators ask of the stored state. Each report reads a bounded amount."""
+"""Report on surfaces and on the whole deployment. Each report reads a bounded amount."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
+from msgspec.structs import asdict
 
 from rankvane.contract.operator import ArmReport, Backlog, Status, SurfaceReport
 from rankvane.core.lift import measure_lift
@@ -25,6 +26,7 @@ _POSITIONS_REPORTED = 10, 50
 
 
 def find_surface(deployment: Deployment, name: str, arm_states: bool = True) -> Surface:
+    """Return the named surface or, if `arm_states` allows it, the named state of an A/B arm."""
     surfaces = deployment.with_arm_states() if arm_states else deployment.surfaces
     if name not in surfaces:
         raise unknown_surface(name)
@@ -32,13 +34,13 @@ def find_surface(deployment: Deployment, name: str, arm_states: bool = True) -> 
 
 
 def read_partitions(client: RedisClient, surface: Surface) -> tuple[list[ShardProgress], list[ShardProgress]]:
-    """The books of all its shards and lanes, and of its shards alone."""
+    """Return the progress of a surface's shards with their arm states, and of its shards alone."""
     progress = {each.name: read_progress(client, each.name) for each in surface.partitions}
     return list(progress.values()), [progress[each.name] for each in surface.shards]
 
 
 def traffic_of(with_arms: Sequence[ShardProgress]) -> list[int]:
-    """Decisions, clicks and conversions."""
+    """Return the total decisions, clicks and conversions."""
     counts = (part for each in with_arms for part in (each.retired, (each.decisions, each.clicks, each.conversions)))
     return list(map(sum, zip(*counts, strict=True)))
 
@@ -79,7 +81,7 @@ def _report_portfolio(client: RedisClient, surface: Surface, summary: Summary) -
     }
 
 
-def _together(backlogs: Collection[Backlog]) -> Backlog:
+def _total_backlog(backlogs: Collection[Backlog]) -> Backlog:
     return Backlog(
         lag=sum(each.lag for each in backlogs),
         lag_s=max(each.lag_s for each in backlogs),
@@ -98,21 +100,14 @@ def report_status(client: RedisClient) -> Status:
 
 def status_from(client: RedisClient, partitions: Mapping[str, Sequence[ShardProgress]]) -> Status:
     """Report the status, given the progress of each surface's partitions."""
-    backlogs = {name: _together([each.backlog() for each in own]) for name, own in partitions.items()}
+    backlogs = {name: _total_backlog([each.backlog() for each in own]) for name, own in partitions.items()}
     erase_error = next((each.error for each in read_archives(client).values() if each.error), None)
     for backlog in backlogs.values():
         backlog.archive_error = backlog.archive_error or erase_error
     usages = read_usages(client)
     health = max(read_all_health(client).values(), key=lambda each: (each.fullness, each.used_bytes))
-    total = _together(backlogs.values())
     return Status(
-        lag=total.lag,
-        lag_s=total.lag_s,
-        open=total.open,
-        learner=total.learner,
-        unarchived=total.unarchived,
-        archive_error=total.archive_error,
-        damaged=total.damaged,
+        **asdict(_total_backlog(backlogs.values())),
         logging=health.logging,
         redis_used_bytes=health.used_bytes,
         redis_max_bytes=health.max_bytes,

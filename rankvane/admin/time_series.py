@@ -16,11 +16,9 @@ from rankvane.store.redis.client import RedisClient, now_ms
 
 
 def report_timeline(client: RedisClient, surface: Surface, span_s: float) -> Timeline:
-    """A surface that is younger than the span gets the finest step that covers its life."""
-    now, tiers = (
-        now_ms(client, keys_of(surface).log),
-        [read_samples(client, surface.owner, step_s) for step_s in STEPS_S],
-    )
+    """Return a surface's figures over the span, or over its life if that is shorter, in the finest step that fits."""
+    now = now_ms(client, keys_of(surface).log)
+    tiers = [read_samples(client, surface.owner, step_s) for step_s in STEPS_S]
     if not all(tiers):
         return Timeline(STEPS_S[0])
     span_ms = min(1000 * span_s, now - min(tier[0].time_ms for tier in tiers))
@@ -54,17 +52,16 @@ def report_timeline(client: RedisClient, surface: Surface, span_s: float) -> Tim
 
 
 def report_trace(client: RedisClient, experiment: Experiment) -> ExperimentTrace:
-    looks, present = (
-        read_trace(client, experiment),
-        trace_point(client, experiment, experiment.stopped_ms or now_ms(client)),
-    )
-    if looks and present.impressions > looks[-1].impressions:
-        looks.append(present._replace(time_ms=max(present.time_ms, looks[-1].time_ms)))
-    return ExperimentTrace([TracePoint(moment(each.time_ms), each.impressions, each.arms) for each in looks])
+    """Return an experiment's intervals over time, up to the present."""
+    points = read_trace(client, experiment)
+    present = trace_point(client, experiment, experiment.stopped_ms or now_ms(client))
+    if points and present.impressions > points[-1].impressions:
+        points.append(present._replace(time_ms=max(present.time_ms, points[-1].time_ms)))
+    return ExperimentTrace([TracePoint(moment(each.time_ms), each.impressions, each.arms) for each in points])
 
 
 def _quantile_ms(histograms: Floats, share: float) -> Floats:
-    """Straight within a bin, as Prometheus has it.
+    """Return each histogram's quantile, interpolated within its bin as Prometheus does.
 
     >>> _quantile_ms(np.array([[0, 0, 0, 10] + [0] * 10]), 0.5).tolist()
     [0.75]

@@ -1,4 +1,4 @@
-"""What operators ask and tell a surface's rankers."""
+"""Read, freeze and roll back the weights of a surface's rankers."""
 
 import time
 from typing import Literal
@@ -27,7 +27,7 @@ _SAMPLE_CANDIDATES = 50
 
 
 def find_ranker(surface: Surface, label: str | None) -> Ranker:
-    """`label` names a policy of a portfolio or an interleaved arm. It is needed only where there are several."""
+    """Return the surface's ranker. Among several, `label` names a portfolio's policy or an interleaved arm."""
     rankers = named_rankers(surface)
     if label is None and (len(rankers) == 1 or "" in rankers):
         return next(iter(rankers.values()))
@@ -75,13 +75,12 @@ def command_weights(
     action: Literal["freeze", "unfreeze", "rollback"],
     version: int = 0,
 ) -> bool:
-    """Whether the learner has carried it out by now. If not, it will."""
+    """Queue a command for the learner, wait briefly, and return whether it has been applied yet."""
     if not ranker.learns:
         raise ApiError("fixed_weights", "a `linear` policy learns nothing; change its `weights` in the settings")
     report_weights(client, surface, ranker, version)
-    leave_command(
-        client, surface.name, WeightsCommand(ranker.key, now_ms(client, keys_of(surface).log), action, version)
-    )
+    command = WeightsCommand(ranker.key, now_ms(client, keys_of(surface).log), action, version)
+    leave_command(client, surface.name, command)
     deadline = time.monotonic() + _APPLIED_WITHIN_S
     while (waiting := waiting_commands(client, surface.name)) and time.monotonic() < deadline:
         time.sleep(0.05)
@@ -89,7 +88,7 @@ def command_weights(
 
 
 def sample_features(client: RedisClient, surface: Surface) -> FeatureSample:
-    """From the oldest open decisions. The first 50 candidates of each are enough to tell a ranking by."""
+    """Return the features of the oldest open decisions, for the first 50 candidates of each."""
     pages: list[PageSample] = []
     numbers, readers = 0, [LogReader(client, each.name) for each in surface.shards]
     for reader, logged in ((each, logged) for each in readers for logged in each.open_entries(_SAMPLE_ENTRIES)):

@@ -20,7 +20,6 @@ def apply(
     options: ClientOptions,
 ) -> None:
     """Show how a file's surfaces differ from the server's, then make them so."""
-
     from rankvane.contract.operator import SurfaceList, SurfaceReport
     from rankvane.contract.settings_file import changes, read_settings_file
 
@@ -36,9 +35,9 @@ def apply(
         for change in found:
             old = f"{json.dumps(change.old)} -> " if name in present else ""
             print(f"  {change.setting}: {old}{json.dumps(change.new)}", file=prose)
-    repolicied = [name for name in plan if name in present and present[name].policy != wanted[name].policy]
-    if repolicied and not (yes or dry_run):
-        _confirm(f"Change the policy of {', '.join(repolicied)}?")
+    policy_changes = [name for name in plan if name in present and present[name].policy != wanted[name].policy]
+    if policy_changes and not (yes or dry_run):
+        _confirm(f"Change the policy of {', '.join(policy_changes)}?")
 
     applied = bool(plan) and not dry_run
     if applied:

@@ -82,7 +82,7 @@ def blend(
 
 
 def _mixture(policies: dict[str, "AnyPolicy"], shares: dict[str, float]) -> "AnyPolicy":
-    """One flat portfolio, since one cannot hold another."""
+    """Return the policies as one flat portfolio, since a portfolio cannot hold another."""
     from rankvane.policies.portfolio import Portfolio
 
     members, flat = {}, {}

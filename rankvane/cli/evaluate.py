@@ -81,12 +81,9 @@ def _swept(sweep: str, policies: list["AnyPolicy"], asked: int) -> tuple[list[fl
         raise CommandError("--sweep varies one --policy, and takes nothing beside it.")
     path, _, span = sweep.rpartition("=")
     try:
-        numbers = [float(each) for each in span.split(":" if ":" in span else ",")]
-        points = (
-            np.linspace(numbers[0], numbers[1], min(int(numbers[2]), _MOST_POINTS + 1)).round(10).tolist()
-            if ":" in span
-            else numbers
-        )
+        points = [float(each) for each in span.split(":" if ":" in span else ",")]
+        if ":" in span:
+            points = np.linspace(points[0], points[1], min(int(points[2]), _MOST_POINTS + 1)).round(10).tolist()
     except (ValueError, IndexError, TypeError, OverflowError):
         points = []
     if not (path and 2 <= len(points) <= _MOST_POINTS):
@@ -127,11 +124,8 @@ def _report(
         }
         rows = [(label, describe_interval(each, ".4g")) for label, each in estimates.items() if not own.problem]
         rows += [("no answer", own.problem)] if own.problem else []
-        rows += (
-            [("weights", ", ".join(f"{key} {each:.3g}" for key, each in fitted[name].items()))]
-            if name in fitted
-            else []
-        )
+        if name in fitted:
+            rows.append(("weights", ", ".join(f"{key} {each:.3g}" for key, each in fitted[name].items())))
         support = f"mean weight {own.mean_weight:.3f}, effective sample {own.effective_sample_size:,.0f}"
         support += f", unsupported {own.unsupported:.1%}"
         print_table(("policy", name), [*rows, ("support", support)])

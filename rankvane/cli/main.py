@@ -1,3 +1,5 @@
+"""The entry point, which gathers all commands."""
+
 import os
 import sys
 from typing import Annotated

@@ -81,12 +81,13 @@ def _with_groups_expanded(function: Callable[..., None]) -> Callable[..., None]:
 
 
 def check_plot(plot: Path) -> None:
+    """Fail before any work is done if the plot could not be saved."""
     if plot.suffix.lower() not in (".png", ".svg", ".pdf") or not plot.parent.is_dir():
         raise CommandError(f"--plot {plot}: name a .png, .svg or .pdf file in a folder that exists.")
 
 
 def parse_policy(text: str, option: str) -> "AnyPolicy":
-    """NAME, NAME:MODEL, supplied:RANKING or a policy's JSON."""
+    """Parse NAME, NAME:MODEL, supplied:RANKING or a policy's JSON. Errors name `option`."""
     import msgspec
 
     from rankvane.policies.portfolio import AnyPolicy
@@ -103,6 +104,6 @@ def parse_policy(text: str, option: str) -> "AnyPolicy":
 
 
 def split_named_policy(text: str, default_name: str) -> tuple[str, str]:
-    """NAME=POLICY. An equals sign inside a policy's JSON names nothing."""
+    """Split NAME=POLICY. An equals sign inside a policy's JSON does not count."""
     name, _, policy = text.partition("=")
     return (name, policy) if "=" in text.partition("{")[0] else (default_name, text)

@@ -15,7 +15,7 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def escaped(text: str) -> str:
-    r"""A terminal would obey control characters, so they become escapes, which JSON and TOML read back exactly.
+    r"""Escape control characters, which a terminal would act on. JSON and TOML read the escapes back exactly.
 
     >>> print(escaped("red\x1b[31m\n"))
     red\u001b[31m\u000a
@@ -30,7 +30,7 @@ def print_json(result: object, file: TextIO | None = None) -> None:
 
 
 def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]], if_empty: str = "") -> None:
-    """Cells may be strangers' text, so they are never read as markup or as a terminal's control codes."""
+    """Print a table. Cells may be strangers' text, so they are never read as markup or control codes."""
     from rich.console import Console
     from rich.table import Column, Table
     from rich.text import Text
@@ -49,6 +49,7 @@ def describe_interval(share: "Interval | Lift | Replayed | None", form: str = "+
 
 @contextmanager
 def progress(title: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Show a progress bar, and yield the function that advances it."""
     from rich.console import Console
     from rich.progress import Progress
 

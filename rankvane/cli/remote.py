@@ -21,6 +21,8 @@ _PATIENCE, _PAUSE_S = 300, 0.1
 
 
 class Remote:
+    """A server's operator API, found through the options, the environment or the data folder."""
+
     def __init__(self, url: str | None, port: int | None, data_dir: Path | None) -> None:
         folder = DataFolder(data_dir)
         recorded = "" if port else read_if_present(folder.address_file)
@@ -35,7 +37,7 @@ class Remote:
         self._http = httpx.Client(headers={"Authorization": f"Bearer {token}"}, timeout=10, trust_env=False)
 
     def call(self, method: str, path: str, answer: type[T], body: object = None, patient: bool = False) -> T:
-        """If `patient`, it tries again for a while when the server is busy."""
+        """Send a request and decode its answer. If `patient`, keep trying for a while when the server is busy."""
         content = None if body is None else msgspec.json.encode(body)
         try:
             response = self._http.request(method, self.url + path, content=content)
@@ -56,7 +58,7 @@ class Remote:
         raise CommandError(f"{self.url} answered {response.status_code}: {message}")
 
     def await_learner(self, surface: str) -> None:
-        """For a few seconds at most, since under traffic its lag may never be zero."""
+        """Wait for the learner to catch up, but only for seconds: under traffic its lag may never be zero."""
         for _ in range(_PATIENCE // 10):
             if not self.call("GET", "/api/status", Status).surfaces[surface].lag:
                 return

@@ -25,8 +25,6 @@ ListenPort = Annotated[int, typer.Option(envvar="RANKVANE_PORT", min=0, max=6553
 ArchiveDays = Annotated[
     float, typer.Option(envvar="RANKVANE_ARCHIVE_DAYS", min=1, max=36_500, help="How long it keeps a day.")
 ]
-
-
 ArchiveGigabytes = Annotated[
     float | None,
     typer.Option(envvar="RANKVANE_ARCHIVE_GB", min=1e-6, help="Beyond it, the oldest files go.", show_default="none"),
@@ -48,10 +46,7 @@ def serve(
     redis_mb: Annotated[
         int | None,
         typer.Option(
-            envvar="RANKVANE_REDIS_MB",
-            min=8,
-            help="The private Redis's limit.",
-            show_default="a quarter of memory",
+            envvar="RANKVANE_REDIS_MB", min=8, help="The private Redis's limit.", show_default="a quarter of memory"
         ),
     ] = None,
     learner: Annotated[bool, typer.Option(envvar="RANKVANE_LEARNER", help="Run a learner too.")] = True,
@@ -66,17 +61,18 @@ def serve(
     from rankvane.server.process.data_folder import DataFolder
 
     start_logging()
+    folder = DataFolder(data_dir)
     with suppress(OSError):  # `serve` says what is wrong with the folder.
-        propose_kept_secret(DataFolder(data_dir).secrets_file)
+        propose_kept_secret(folder.secrets_file)
     options = server.ServeOptions(
         host=host,
         port=port,
         workers=workers or min(os.cpu_count() or 1, _MOST_DEFAULT_WORKERS),
-        folder=DataFolder(data_dir),
+        folder=folder,
         redis_url=redis,
         redis_megabytes=redis_mb,
         learner=learner,
-        archive=_archive_place(archive, data_dir),
+        archive=_archive_place(archive, folder.archive),
         archive_days=archive_days,
         archive_gb=archive_gb,
         operator_token=read_secret("RANKVANE_OPERATOR_TOKEN"),
@@ -104,15 +100,9 @@ def demo(port: ListenPort = DEFAULT_PORT) -> None:
             port=port,
             workers=1,
             folder=DataFolder(Path(scratch)),
-            redis_url=None,
-            redis_megabytes=None,
-            learner=True,
             archive="off",
             archive_days=_ARCHIVE_DAYS,
-            archive_gb=None,
-            operator_token=None,
-            api_key=None,
-            guests=[Child("The simulated crowd", [*server.PYTHON, "rankvane.demo"])],
+            extra_children=[Child("The simulated crowd", [*server.PYTHON, "rankvane.demo"])],
         )
         server.serve(options, stop)
 
@@ -132,20 +122,17 @@ def learner(
     from rankvane.store.archive.files import Archive
 
     start_logging()
-    place, folder = _archive_place(archive, data_dir), DataFolder(data_dir)
+    folder = DataFolder(data_dir)
+    place = _archive_place(archive, folder.archive)
     max_bytes = round(archive_gb * 1e9) if archive_gb else None
     options = ArchiveOptions(None if place == "off" else Archive(place), archive_days, max_bytes)
     run_learner(redis, options, LearnerFiles(folder.archive, folder.secrets_file, folder.cut), stop)
 
 
-def _archive_place(given: str | None, data_dir: Path | None) -> str:
-    from rankvane.server.process.data_folder import DataFolder
-
+def _archive_place(given: str | None, default: Path) -> str:
     if given and given.lower() == "off":
         return "off"
-    return (
-        given if given and "://" in given else str(Path(given or DataFolder(data_dir).archive).expanduser().absolute())
-    )
+    return given if given and "://" in given else str(Path(given or default).expanduser().absolute())
 
 
 def _stop_on_signal() -> threading.Event:

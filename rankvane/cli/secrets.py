@@ -8,7 +8,7 @@ from rankvane.errors import CommandError
 
 
 def read_secret(variable: str) -> str | None:
-    """From the variable, or from the file that the variable ending in _FILE names."""
+    """Return the secret in the variable, or else in the file that VARIABLE_FILE names."""
     secret = os.environ.get(variable, "").strip()
     if not secret and (file := os.environ.get(f"{variable}_FILE")):
         try:

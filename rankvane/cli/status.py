@@ -17,8 +17,7 @@ def status(options: ClientOptions) -> None:
         printed = msgspec.to_builtins(state)
         for surface in surfaces:
             printed["surfaces"][surface.name].update(msgspec.to_builtins(surface))
-        print_json(printed)
-        return
+        return print_json(printed)
 
     learner = "running" if state.learner else "NOT RUNNING"
     limit = f" of {state.redis_max_bytes >> 20:,} MB" if state.redis_max_bytes else ""

@@ -35,10 +35,8 @@ def _call(options: ClientOptions, action: str = "", body: object = None, **query
 def _show(report: "WeightsReport", as_json: bool) -> None:
     if as_json:
         return print_json(report)
-    frozen = ", frozen" * report.frozen
-    print(
-        f"{report.policy}, version {report.version}, learned from {report.searches:,} searches with a click{frozen}\n"
-    )
+    state = f"learned from {report.searches:,} searches with a click" + ", frozen" * report.frozen
+    print(f"{report.policy}, version {report.version}, {state}\n")
     rows = [(name, weight, report.shares.get(name)) for name, weight in report.weights.items()]
     rows += [("(incoming rank)", report.incoming_rank, report.incoming_rank_share)] * bool(report.incoming_rank)
     rows.sort(key=lambda row: -(row[2] or 0))

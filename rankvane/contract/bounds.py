@@ -34,12 +34,12 @@ _LONG_NUMBER = b"0" * (MAX_ID_LENGTH + 1)
 
 
 def within_bounds(sent: Body) -> bytes:
-    """The result is the body to decode, with any NaN already localised."""
+    """Check the sizes in a body, and return it ready to decode, with any NaN already localised."""
     body = bytes(sent)
     try:
         outline = decode(_OUTLINE, body, repair=False)
-    except ApiError as refusal:
-        if refusal.code != "invalid_json":
+    except ApiError as error:
+        if error.code != "invalid_json":
             raise
         body = localised(body)
         outline = decode(_OUTLINE, body, repair=False)

@@ -1,4 +1,4 @@
-"""JSON in, with every fault turned into a refusal that names its cause."""
+"""Decode JSON, and turn every fault into an `ApiError` that names its cause."""
 
 import re
 from functools import cache
@@ -21,6 +21,7 @@ is_array = re.compile(rb"\s*\[").match
 
 
 def decode(decoder: msgspec.json.Decoder[T], body: Body, repair: bool = True) -> T:
+    """Decode a body. With `repair`, invalid JSON is tried once more after `localised`."""
     try:
         return decoder.decode(body)
     except msgspec.ValidationError as error:
@@ -34,7 +35,7 @@ def decode(decoder: msgspec.json.Decoder[T], body: Body, repair: bool = True) ->
 
 
 def localised(body: bytes) -> bytes:
-    """NaN and half an emoji, which common encoders write, stop the parser dead.
+    """Rewrite NaN and half an emoji, which common encoders write and which would stop the parser.
 
     As a number out of range and as invalid UTF-8, each is named and spoils only its own item of an array.
     """
@@ -48,7 +49,7 @@ def localised(body: bytes) -> bytes:
 
 
 def outside_strings(body: bytes) -> NDArray[np.bool_]:
-    """The result says of each byte whether it is outside every JSON string."""
+    """Say of each byte whether it is outside every JSON string."""
     if b"\\" in body:
         body = body.replace(b"\\\\", b"..").replace(b'\\"', b"..")
     inside: NDArray[np.bool_] = np.logical_xor.accumulate(np.frombuffer(body, np.uint8) == ord('"'))
@@ -57,16 +58,16 @@ def outside_strings(body: bytes) -> NDArray[np.bool_]:
 
 @cache
 def _array_decoder(most: int) -> msgspec.json.Decoder[Any]:
-    """Unlike a list's decoder, this one stops at the first item too many."""
+    """Return a decoder of arrays that, unlike a list's, stops at the first item too many."""
     items = [(f"item{at}", msgspec.Raw, msgspec.Raw()) for at in range(most)]
     return msgspec.json.Decoder(msgspec.defstruct("Items", items, array_like=True, forbid_unknown_fields=True))
 
 
 def split_array(body: Body, most: int = MAX_BATCH, name: str = "the array") -> list[msgspec.Raw]:
-    """Its items are left undecoded, so that a bad one spoils no other."""
+    """Return a JSON array's items undecoded, so that a bad one spoils no other."""
     try:
         return list(filter(len, msgspec.structs.astuple(decode(_array_decoder(most), body))))
-    except ApiError as refusal:
-        raise (
-            invalid(f"{name} has more than {most:,} items") if refusal.code == "invalid_request" else refusal
-        ) from None
+    except ApiError as error:
+        if error.code != "invalid_request":
+            raise
+        raise invalid(f"{name} has more than {most:,} items") from None

@@ -22,6 +22,8 @@ _ONLY_TEXT = {str}
 
 
 class Page(Struct, gc=False):
+    """A request as the policies see it: distinct candidates, and how many of them to show."""
+
     request: SelectRequest
     sent_ids: list[Id]
     """As the caller wrote them, without repeats."""
@@ -37,14 +39,17 @@ class Page(Struct, gc=False):
     """With these, `features` has only the strings: see `request_decoder`."""
 
     def results(self, order: Iterable[int]) -> list[Id]:
+        """Return the ids at these indexes, as the caller wrote them."""
         sent_ids = self.sent_ids
         return [sent_ids[index] for index in order]
 
     def degraded_answer(self) -> SelectAnswer:
+        """Return the caller's order with the constraints applied, for when nothing can be logged."""
         return SelectAnswer(None, self.results(self.constraints.apply(list(range(len(self.ids))))[: self.size]), True)
 
 
 def lay_out(request: SelectRequest) -> Page:
+    """Turn a request into a page, dropping repeated candidates."""
     candidates = request.candidates
     kinds = set(map(type, candidates))
     detailed = Candidate in kinds

@@ -1,7 +1,7 @@
 """Turn a /select body into a page.
 
-A body with features is decoded straight into records of those that earlier ones had, and its numbers then stay one
-table. That takes a third of the time that dictionaries do. A body that does not fit is decoded as usual.
+The worker remembers the feature names of recent requests, and decodes a request with the same names straight into an
+array. That takes a third of the time that dictionaries do. Any other body is decoded as usual.
 """
 
 import math
@@ -24,11 +24,13 @@ from rankvane.policies.rankers.table import MAX_FEATURES, Numbers
 
 _REQUEST = msgspec.json.Decoder(SelectRequest)
 _LEAST_BYTES = 2000
-_MOST_FORMS = 4
-_NEW_FORM_EVERY_S = 1
+_MOST_SCHEMAS = 4
+_NEW_SCHEMA_EVERY_S = 1
 
 
-class _Form:
+class _Schema:
+    """A decoder for requests whose candidates have only these feature names."""
+
     def __init__(self, numbers: list[str], texts: list[str]) -> None:
         fields = [(f"number{at}", float | bool, math.nan) for at in range(len(numbers))]
         fields += [(f"text{at}", FeatureText | None, None) for at in range(len(texts))]  # type: ignore[misc]
@@ -62,31 +64,34 @@ class _Form:
 
 
 class RequestDecoder:
+    """One worker's decoder of /select bodies."""
+
     def __init__(self) -> None:
-        self._forms: deque[_Form] = deque(maxlen=_MOST_FORMS)
-        self._formed_at = 0.0
+        self._schemas: deque[_Schema] = deque(maxlen=_MOST_SCHEMAS)
+        self._added_at = 0.0
 
     def page(self, body: Body, ranking_by_numbers: Container[str]) -> Page:
+        """Decode a body. `ranking_by_numbers` names the surfaces that use only numeric features."""
         if len(body) < _LEAST_BYTES:
             return lay_out(decode(_REQUEST, body))
         if large := len(body) > LARGE_BYTES:
             body = within_bounds(body)
-        for form in self._forms:
-            if page := form.read(body, ranking_by_numbers):
+        for schema in self._schemas:
+            if page := schema.read(body, ranking_by_numbers):
                 return page
         page = lay_out(decode(_REQUEST, body))
         if large:
             check_feature_names(page.features)
-        if page.features and time.monotonic() > self._formed_at + _NEW_FORM_EVERY_S:
-            self._formed_at = time.monotonic()
-            self._add_form(page.features, page.request.surface in ranking_by_numbers)
+        if page.features and time.monotonic() > self._added_at + _NEW_SCHEMA_EVERY_S:
+            self._added_at = time.monotonic()
+            self._add_schema(page.features, page.request.surface in ranking_by_numbers)
         return page
 
-    def _add_form(self, rows: Sequence[Features], only_numbers: bool) -> None:
+    def _add_schema(self, rows: Sequence[Features], only_numbers: bool) -> None:
         textual = {name: isinstance(value, str) for row in rows for name, value in row.items() if value is not None}
         numbers, texts = ([name for name in textual if textual[name] == which] for which in (False, True))
         # msgspec matches a field's name only if JSON needs no escape for it.
         plain = all(name.isprintable() and not {'"', "\\"} & set(name) for name in textual)
         dense = only_numbers or 2 * sum(map(len, rows)) > len(rows) * len(textual)
         if numbers and plain and dense and len(textual) <= MAX_FEATURES:
-            self._forms.appendleft(_Form(numbers, texts))
+            self._schemas.appendleft(_Schema(numbers, texts))

@@ -11,13 +11,15 @@ from rankvane.errors import ApiError, CommandError
 
 
 class Change(msgspec.Struct):
+    """One setting that differs between the file and the server."""
+
     setting: str
     old: Any
     new: Any
 
 
 def read_settings_file(file: Path) -> dict[str, Settings]:
-    """Checks every surface, so that a mistake in the last one leaves the first unapplied."""
+    """Read and check every surface, so that a mistake in the last one leaves the first unapplied."""
     try:
         document = tomllib.loads(file.read_text("utf-8-sig"))
     except OSError as error:

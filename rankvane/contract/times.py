@@ -1,3 +1,5 @@
+"""Times as answers show them."""
+
 from datetime import UTC, datetime
 
 

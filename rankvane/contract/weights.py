@@ -58,7 +58,7 @@ class FeatureSample(Struct):
 
 
 def exported(weights: dict[str, float], form: ExportFormat, name: str) -> dict[str, Any]:
-    """The body for Solr's model store, or for OpenSearch's `_createmodel`."""
+    """Return the weights as the body for Solr's model store, or for OpenSearch's `_createmodel`."""
     if form == "solr":
         features = [{"name": feature} for feature in weights]
         model = "org.apache.solr.ltr.model.LinearModel"

@@ -1,4 +1,4 @@
-"""Play the demo against the server of the current folder, and say what happens."""
+"""Send simulated traffic to the server of the current folder, and say what happens."""
 
 import time
 from collections.abc import Iterator
@@ -53,7 +53,7 @@ def main() -> None:
         frontend, shop, said, started = Client(url, timeout_s=5), Shop(), set[str](), time.monotonic()
         for tick in count():
             with suppress(httpx.HTTPError):  # A worker that died is started again.
-                _play(http, frontend, shop, tick)
+                _send_traffic(http, frontend, shop, tick)
                 for line in _findings(http) if tick % 10 == 0 else ():
                     if line not in said:
                         said.add(line)
@@ -61,7 +61,7 @@ def main() -> None:
             time.sleep(_TICK_S - (time.monotonic() - started) % _TICK_S)
 
 
-def _play(http: httpx.Client, frontend: Client, shop: Shop, tick: int) -> None:
+def _send_traffic(http: httpx.Client, frontend: Client, shop: Shop, tick: int) -> None:
     now_s, surges = tick * _TICK_S, dict[str, float]()
     if tick == round(_NEWS_AT_S / _TICK_S):
         shop.break_news()

@@ -34,6 +34,8 @@ _RANKING_QUALITY = 0.35
 
 
 class Shop:
+    """The source of simulated searches and clicks."""
+
     def __init__(self) -> None:
         self._rng = rng = np.random.default_rng(7)
         self._people = count()
@@ -43,17 +45,18 @@ class Shop:
         self._results[BREAKING], self._attraction[BREAKING] = _ECLIPSE_RESULTS, np.array(_ECLIPSE_BEFORE)
 
     def break_news(self) -> None:
+        """Change what people who search for the breaking query want."""
         self._attraction[BREAKING] = np.array(_ECLIPSE_AFTER)
 
     def searches(self, usual: float, surges: dict[str, float]) -> Iterator[tuple[Json, Floats]]:
-        """Each request with its candidates' attraction. `surges` multiply the searches of some queries."""
+        """Yield requests with their candidates' attraction. `surges` multiply the searches of some queries."""
         popularity = 1 / np.arange(3, len(QUERIES) + 3)
         for query, share in zip(QUERIES, popularity / popularity.sum(), strict=True):
             for _ in range(self._rng.poisson(usual * share * surges.get(query, 1))):
                 yield self._request("default", query, self._results[query]), self._attraction[query]
 
     def browsings(self, number: int) -> Iterator[tuple[Json, Floats]]:
-        """Category pages, whose candidates come with features."""
+        """Yield requests for category pages, whose candidates have features, with their attraction."""
         for _ in range(number):
             features = self._rng.standard_normal((len(_KINDS), len(_TASTE))).round(2)
             features = features[(-features[:, 0]).argsort()]

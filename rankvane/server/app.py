@@ -25,7 +25,7 @@ _SHARE_LATENCIES_S = 1
 
 
 class App:
-    """Create it in the worker, on its event loop."""
+    """A search worker's router. Create it in the worker, on its event loop."""
 
     def __init__(self, config: WorkerConfig, ready: Callable[[], bool]) -> None:
         normal_quantiles()  # Built now, not during the first search.
@@ -48,12 +48,12 @@ class App:
         self._routes.get(request.target.partition(b"?")[0], self._relay)(request)
 
     def _probe(self, request: Request, name: str, word: bytes) -> None:
-        """Redis has no say in it: a degraded answer beats none."""
+        """Answer a health probe. Redis's state does not count, since a degraded answer beats none."""
         if request.fault:
             refuse(request, request.fault, name, self._metrics)
         elif request.method not in (b"GET", b"HEAD"):
-            refusal = ApiError("method_not_allowed", f"/{name} takes only GET")
-            refuse(request, refusal, name, self._metrics, JSON + b"allow: GET, HEAD\r\n")
+            error = ApiError("method_not_allowed", f"/{name} takes only GET")
+            refuse(request, error, name, self._metrics, JSON + b"allow: GET, HEAD\r\n")
         elif name == "readyz" and not self._ready():
             refuse(request, ApiError("draining", "this server is shutting down"), name, self._metrics)
         else:
@@ -63,7 +63,7 @@ class App:
     def _refresh(self) -> None:
         self._loop.call_later(REFRESH_S, self._refresh)
         self._surfaces.client.begin_batch()
-        with suppress(StoreUnavailable):  # The link has said so, and is looking for Redis.
+        with suppress(StoreUnavailable):  # The client has logged it, and is looking for Redis.
             self._surfaces.refresh()
             if time.monotonic() > self._shared_at + _SHARE_LATENCIES_S:
                 self._shared_at = time.monotonic()

@@ -8,7 +8,7 @@ ENVIRONMENT_VARIABLE = "RANKVANE_WORKER_CONFIG"
 
 
 class WorkerConfig(msgspec.Struct):
-    """Travels in the environment, since a command line would show the secrets to other users."""
+    """A worker's settings. They travel in the environment, since a command line would show the secrets."""
 
     socket_fd: int
     workers: int
@@ -20,5 +20,5 @@ class WorkerConfig(msgspec.Struct):
 
 
 def bears(authorization: bytes, secret: bytes) -> bool:
-    """Whether an Authorization header carries the secret."""
+    """Return whether an Authorization header carries the secret."""
     return authorization[:7].lower() == b"bearer " and hmac.compare_digest(authorization[7:].strip(), secret)

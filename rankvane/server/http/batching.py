@@ -12,8 +12,9 @@ _MAX_ITEMS = 250
 
 
 class Batcher:
+    """A queue that hands `answer` each batch, and the seconds that the batch has waited behind others."""
+
     def __init__(self, answer: Callable[[list[Request], float], None]) -> None:
-        """`answer` is told how many seconds a batch has waited behind others."""
         self._answer = answer
         self._loop = asyncio.get_running_loop()
         self._waiting: list[Request] = []
@@ -34,7 +35,8 @@ class Batcher:
 
 
 def batches(sizes: Sequence[int]) -> Iterator[slice]:
-    """
+    """Split items of these sizes into batches, within the limits on bytes and items.
+
     >>> [(batch.start, batch.stop) for batch in batches([600_000, 10, 10, 530_000])]
     [(0, 1), (1, 3), (3, 4)]
     """

@@ -8,7 +8,7 @@ _GZIP_ONLY = 16 + zlib.MAX_WBITS
 
 
 def inflate(body: bytes, encoding: bytes, most_bytes: int) -> bytes | None:
-    """The result is the plain body, or None as soon as that passes `most_bytes`."""
+    """Return the plain body, or None as soon as it passes `most_bytes`."""
     if encoding not in (b"gzip", b"x-gzip"):
         raise ApiError("unsupported_encoding", "`Content-Encoding`: send the body plain or as `gzip`")
     stream = zlib.decompressobj(_GZIP_ONLY)

@@ -24,7 +24,7 @@ REQUEST_DEADLINE_S = 10
 KEEP_ALIVE_S = 650
 # At the limit of connections, one that has been idle this long makes way before a new one does.
 _STALE_AFTER_S = 60
-# Closing on a client that is still sending would hide the refusal from it.
+# Closing on a client that is still sending would hide the error from it.
 _LINGER_S = 2
 _ACCEPT_PAUSE_S = 0.0001
 _MAX_HEAD_BYTES = 64 * 1024
@@ -36,6 +36,8 @@ _BUSY = ApiError("busy", "too many large bodies are arriving at once; send it ag
 
 
 class Request(Struct):
+    """One parsed request, which is answered through its `connection`."""
+
     connection: "HttpConnection"
     method: bytes
     target: bytes
@@ -53,7 +55,7 @@ def header_lines(headers: Iterable[tuple[str, str]]) -> bytes:
 
 
 class Site:
-    """What a worker's connections share."""
+    """The state that a worker's connections share: the handler, the limits and the clock."""
 
     def __init__(self, handle: Callable[[Request], None], max_connections: int) -> None:
         self.handle = handle
@@ -65,7 +67,7 @@ class Site:
         self.tick()
 
     def tick(self) -> None:
-        """To be called several times a second. One sweep is cheaper than a timer for each request."""
+        """Advance the clock and expire late connections. One sweep is cheaper than a timer for each request."""
         self.now = time.monotonic()
         self._peak = (self._peak + len(self.connections)) // 2
         self.date = formatdate(usegmt=True).encode()
@@ -73,6 +75,7 @@ class Site:
             connection.expire()
 
     def admit(self, connection: "HttpConnection") -> None:
+        """Register a new connection, and close another if there are too many."""
         self.connections[connection] = None
         if len(self.connections) > self._peak:
             # Without a pause, the first worker to wake takes a client's whole pool and the others stay idle.
@@ -87,6 +90,8 @@ class Site:
 
 
 class HttpConnection(asyncio.Protocol):
+    """One client's connection, whose requests are answered in order."""
+
     def __init__(self, site: Site) -> None:
         self._site = site
         self.deadline = site.now + REQUEST_DEADLINE_S
@@ -106,6 +111,7 @@ class HttpConnection(asyncio.Protocol):
         self._transport.close()
 
     def expire(self) -> None:
+        """End a connection that is past its deadline, with a 408 if a body was on its way."""
         if self._in_body and not (self._refused or self._unanswered):
             self._refuse(ApiError("timeout", f"the request did not arrive within {REQUEST_DEADLINE_S} seconds"))
         else:
@@ -168,9 +174,9 @@ class HttpConnection(asyncio.Protocol):
         crowded = self._site.buffered_bytes > _MAX_BUFFERED_BYTES
         try:
             body = inflate(request.body, encoding, _MAX_HEAD_BYTES if crowded else MAX_BODY_BYTES)
-        except ApiError as refusal:
+        except ApiError as error:
             # Its traceback would keep the inflated bytes alive.
-            request.fault = refusal.with_traceback(None)
+            request.fault = error.with_traceback(None)
             return
         if body is None:
             request.fault = _BUSY if crowded else _TOO_LARGE

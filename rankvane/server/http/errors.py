@@ -46,9 +46,10 @@ _CODES = {
 STATUS_OF = {code: status for status, codes in _CODES.items() for code in codes}
 
 
-def refuse(request: Request, refusal: ApiError, route: str, metrics: Metrics, headers: bytes = JSON) -> None:
-    status = STATUS_OF[refusal.code]
+def refuse(request: Request, error: ApiError, route: str, metrics: Metrics, headers: bytes = JSON) -> None:
+    """Answer a request with an error, and count it."""
+    status = STATUS_OF[error.code]
     headers += header_lines(STATUS_HEADERS.get(status, {}).items())
-    request.connection.respond(status, headers, msgspec.json.encode(refusal.body()))
-    metrics.refused(route, refusal.code)
+    request.connection.respond(status, headers, msgspec.json.encode(error.body()))
+    metrics.refused(route, error.code)
     metrics.answered(route, status, [time.monotonic() - request.arrived_at])

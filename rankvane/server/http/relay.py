@@ -17,6 +17,8 @@ _UNANSWERED = ApiError("busy", "the worker for this route did not answer; send i
 
 
 class Relay:
+    """A search worker's handler for the routes that Flask serves."""
+
     def __init__(self, metrics: Metrics) -> None:
         self._metrics = metrics
         self._slots = asyncio.Semaphore(_MOST_AT_ONCE)

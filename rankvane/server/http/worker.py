@@ -1,4 +1,4 @@
-"""A gunicorn worker that runs `Connection`s on uvloop."""
+"""A gunicorn worker that runs `HttpConnection`s on uvloop."""
 
 import asyncio
 import gc
@@ -24,7 +24,7 @@ _DRAIN_QUIET_S = 0.5
 
 
 class Worker(base.Worker):  # type: ignore[misc]
-    """Its application is a function that is given `ready` and returns the handler of requests."""
+    """A worker whose application is a function that is given `ready` and returns the handler of requests."""
 
     listener = 0
     """Which of gunicorn's sockets it takes connections from."""
@@ -56,7 +56,7 @@ class Worker(base.Worker):  # type: ignore[misc]
 
 
 def _backlog(listener: socket.socket) -> Iterator[socket.socket]:
-    """uvloop accepts one connection in each turn of the loop. When turns are long, the rest would starve."""
+    """Accept all waiting connections. uvloop takes one in each turn of the loop, so long turns would starve them."""
     with suppress(OSError):
         for _ in range(_MOST_ACCEPTED):
             yield listener.accept()[0]

@@ -19,6 +19,8 @@ _NICENESS = 10
 
 
 class FlaskWorker:
+    """The handler that turns each request into a WSGI call."""
+
     def __init__(self, config: WorkerConfig) -> None:
         os.nice(_NICENESS)
         self._flask = create_flask_app(config, Metrics())

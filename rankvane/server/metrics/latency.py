@@ -14,7 +14,7 @@ _BOUNDS = [*map(floatToGoString, LATENCY_BOUNDS_S), "+Inf"]
 
 
 def with_histogram(families: Iterable[Metric]) -> Iterator[Metric]:
-    """The same metrics, with the histogram in place of those counters."""
+    """Yield the same metrics, with the histogram in place of its counters."""
     counts: defaultdict[str, list[float]] = defaultdict(lambda: [0] * len(_BOUNDS))
     seconds: dict[str, float] = {}
     for family in families:

@@ -24,6 +24,8 @@ _TIMEOUT_S = 0.5
 
 
 class StoreCollector:
+    """A Prometheus collector of what Redis holds."""
+
     def __init__(self, redis_url: str) -> None:
         self._redis_url = redis_url
 
@@ -99,7 +101,7 @@ def _events(summaries: Mapping[str, Sequence[Summary]]) -> Metric:
 
 
 def _experiments(client: RedisClient, deployment: Deployment) -> Iterator[Metric]:
-    """Those that run or are still settling, and have not been deleted."""
+    """Yield the metrics of experiments that run or are still settling, and have not been deleted."""
     settling = [each for surface in deployment.surfaces.values() for each in surface.experiments]
     reports = [report_experiment(client, each) for each in settling if is_on_record(client, each)]
     for name, text, field in (

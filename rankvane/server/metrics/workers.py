@@ -63,7 +63,7 @@ class Metrics:
             self._search_latencies[each] += count * (route == "select")
 
     def take_search_latencies(self) -> list[int]:
-        """By bin, since they were last taken."""
+        """Return the searches in each latency bin since the last call."""
         taken, self._search_latencies = self._search_latencies, [0] * len(self._search_latencies)
         return taken
 
@@ -100,6 +100,7 @@ class _AllWorkers:
 
 
 def scrape(redis_url: str) -> bytes:
+    """Return all workers' metrics and the stored ones, in Prometheus's text format."""
     registry = CollectorRegistry()
     registry.register(_AllWorkers())
     registry.register(StoreCollector(redis_url))

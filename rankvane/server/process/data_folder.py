@@ -17,6 +17,8 @@ log = logging.getLogger(__name__)
 
 
 class DataFolder:
+    """The paths of the files in a data folder."""
+
     def __init__(self, path: Path | None) -> None:
         self.path = (path or platformdirs.user_data_path("rankvane")).expanduser().absolute()
         self.token_file = self.path / "operator-token"
@@ -30,7 +32,7 @@ class DataFolder:
 
     @contextmanager
     def owned(self) -> Iterator[None]:
-        """The system drops the lock however this process ends, so there is never a stale one."""
+        """Create and lock the folder. The system drops the lock however this process ends, so none goes stale."""
         lock = FileLock(self.path / "serve.lock", blocking=False)
         try:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -55,7 +57,7 @@ class DataFolder:
 
 
 def secret_in(file: Path) -> str:
-    """The file's secret is made on first use."""
+    """Return the file's secret, which is made on first use."""
     if not read_if_present(file):
         if file.exists():
             log.warning("%s was empty or damaged, and now holds a new secret", file)

@@ -12,6 +12,7 @@ ORPHAN_WAIT_S = 3
 
 
 def listen(host: str, port: int, has_api_key: bool, wait_s: float) -> socket.socket:
+    """Open the listening socket, waiting up to `wait_s` for the port to be free."""
     try:
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
     except (socket.gaierror, UnicodeError):
@@ -33,7 +34,7 @@ def listen(host: str, port: int, has_api_key: bool, wait_s: float) -> socket.soc
 
 
 def url_of(listener: socket.socket) -> str:
-    """An address at which this machine reaches the socket."""
+    """Return an address at which this machine reaches the socket."""
     host, port = listener.getsockname()[:2]
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

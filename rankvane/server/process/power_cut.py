@@ -20,7 +20,7 @@ _DAMAGE = re.compile(r"filename=([^,]+), size=\d+, ok_up_to=(\d+),.* diff=[1-9]"
 
 
 def cut_damaged_tail(folder: DataFolder) -> bool:
-    """The result says whether anything was cut. A damaged base file is no tail, and is left alone."""
+    """Cut off a damaged tail, and return whether there was one. A damaged base file is left alone."""
     manifest = folder.path / _MANIFEST
     names = _INCREMENT.findall(read_if_present(manifest))
     # Under this name the server is its own checker, so the two are always of one version.

@@ -35,23 +35,26 @@ _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 
 @dataclass
 class ServeOptions:
+    """What `serve` runs, and where."""
+
     host: str
     port: int
     workers: int
     folder: DataFolder
-    redis_url: str | None
-    redis_megabytes: int | None
-    learner: bool
     archive: str
     archive_days: float
-    archive_gb: float | None
-    operator_token: str | None
-    api_key: str | None
-    guests: Sequence[Child] = ()
+    archive_gb: float | None = None
+    redis_url: str | None = None
+    redis_megabytes: int | None = None
+    learner: bool = True
+    operator_token: str | None = None
+    api_key: str | None = None
+    extra_children: Sequence[Child] = ()
     """Started once the server answers, and stopped before it."""
 
 
 def serve(options: ServeOptions, stop: threading.Event) -> None:
+    """Start every process, and keep them running until `stop` is set."""
     if options.redis_url and not options.operator_token:
         raise CommandError("With --redis, set RANKVANE_OPERATOR_TOKEN, so that all replicas share one token.")
     folder = options.folder
@@ -63,10 +66,10 @@ def serve(options: ServeOptions, stop: threading.Event) -> None:
         try:
             with listen(options.host, options.port, bool(options.api_key), wait_s) as listener:
                 _start(options, supervisor, redis, listener, stop)
-                for guest in options.guests:
-                    supervisor.start(guest)
+                for child in options.extra_children:
+                    supervisor.start(child)
                 while not stop.wait(0.1):
-                    supervisor.revive()
+                    supervisor.restart_ended()
                 log.info("Draining")
         finally:
             supervisor.stop()
@@ -74,15 +77,11 @@ def serve(options: ServeOptions, stop: threading.Event) -> None:
 
 def _private_redis(options: ServeOptions) -> Child:
     command = private_redis.redis_command(options.folder.path, options.redis_megabytes)
-    return Child("Redis", command, private_redis.ENVIRONMENT, mend=lambda: cut_damaged_tail(options.folder))
+    return Child("Redis", command, private_redis.ENVIRONMENT, repair=lambda: cut_damaged_tail(options.folder))
 
 
 def _start(
-    options: ServeOptions,
-    supervisor: Supervisor,
-    redis: Child | None,
-    listener: socket.socket,
-    stop: threading.Event,
+    options: ServeOptions, supervisor: Supervisor, redis: Child | None, listener: socket.socket, stop: threading.Event
 ) -> None:
     folder, url = options.folder, url_of(listener)
     redis_url = options.redis_url or private_redis.URL_IN_DATA_FOLDER
@@ -131,7 +130,7 @@ def _await_redis(url: str, own: Child | None, supervisor: Supervisor, folder: Da
             with RedisClient(url, timeout_s=1) as client:
                 return check_redis(client)
         except StoreUnavailable as error:
-            if own and not (own.running or supervisor.start_mended(own)):
+            if own and not (own.running or supervisor.start_if_repaired(own)):
                 log_file = folder.path / private_redis.LOG_FILE
                 text = log_file.read_text(errors="replace") if log_file.exists() else ""
                 last_line = text.strip().rpartition("\n")[2]

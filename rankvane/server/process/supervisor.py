@@ -27,16 +27,18 @@ _PR_SET_PDEATHSIG = 1
 
 @dataclass
 class Child:
+    """A supervised process: how to start it, and how its latest run stands."""
+
     name: str
     command: Sequence[str]
     environment: Mapping[str, str] = field(default_factory=dict)
     pass_fds: Sequence[int] = ()
-    mend: Callable[[], bool] | None = None
+    repair: Callable[[], bool] | None = None
     """It is called when the child has given up by itself, and says whether it removed a cause."""
     process: subprocess.Popen[bytes] | None = None
     started_at: float = 0
     born_at: float = 0
-    """As the system tells it. With the process id, it names the process beyond doubt."""
+    """The system's creation time. With the process id, it identifies the process."""
     backoff_s: float = 0
 
     @property
@@ -45,6 +47,8 @@ class Child:
 
 
 class Supervisor:
+    """The parent of one data folder's processes."""
+
     def __init__(self, folder: DataFolder) -> None:
         self._folder = folder
         self._children: list[Child] = []
@@ -60,21 +64,22 @@ class Supervisor:
         self._children.append(child)
         self._spawn(child)
 
-    def revive(self) -> None:
+    def restart_ended(self) -> None:
+        """Start again each child that has ended, with a growing pause for one that keeps crashing."""
         for child in self._children:
             lived_s = time.monotonic() - child.started_at
             if child.process and not child.running and lived_s >= child.backoff_s:
                 log.warning("%s ended with status %s and is starting again", child.name, child.process.returncode)
                 crashing = lived_s < child.backoff_s + _STEADY_AFTER_S
                 child.backoff_s = min(2 * child.backoff_s + 0.1, _LONGEST_BACKOFF_S) if crashing else 0
-                if not self.start_mended(child):
+                if not self.start_if_repaired(child):
                     self._spawn(child)
 
-    def start_mended(self, child: Child) -> bool:
-        """A child that has ended starts again if what made it give up can be mended."""
-        if mended := bool(child.process and child.process.returncode == 1 and child.mend and child.mend()):
+    def start_if_repaired(self, child: Child) -> bool:
+        """Start an ended child again if what made it fail can be repaired, and return whether it was."""
+        if repaired := bool(child.process and child.process.returncode == 1 and child.repair and child.repair()):
             self._spawn(child)
-        return mended
+        return repaired
 
     def stop(self) -> None:
         for child in reversed(self._children):

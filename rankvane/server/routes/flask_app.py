@@ -1,4 +1,4 @@
-"""Every route but the two hot ones and the probes."""
+"""The Flask application, which serves every route but /select, /click and the probes."""
 
 import logging
 import time
@@ -36,10 +36,10 @@ def create_flask_app(config: WorkerConfig, metrics: Metrics) -> Flask:
 
     @app.errorhandler(Exception)
     def refuse(error: Exception) -> Response:
-        refusal = _as_refusal(error)
-        status = (error.code or 400) if isinstance(error, HTTPException) else STATUS_OF[refusal.code]
-        metrics.refused(_route(), refusal.code)
-        response = json_response(refusal.body(), status)
+        api_error = _as_api_error(error)
+        status = (error.code or 400) if isinstance(error, HTTPException) else STATUS_OF[api_error.code]
+        metrics.refused(_route(), api_error.code)
+        response = json_response(api_error.body(), status)
         response.headers.update(STATUS_HEADERS.get(status, {}))
         if isinstance(error, MethodNotAllowed):
             response.allow.update(error.valid_methods or ())
@@ -61,7 +61,7 @@ def _route() -> str:
     return request.blueprint or request.endpoint or "other"
 
 
-def _as_refusal(error: Exception) -> ApiError:
+def _as_api_error(error: Exception) -> ApiError:
     if isinstance(error, ApiError):
         return error
     if isinstance(error, StoreUnavailable):

@@ -39,7 +39,7 @@ _encode = msgspec.json.Encoder().encode
 
 
 class Route:
-    """Takes one JSON object, which joins the batch of this turn of the loop, or an array of them."""
+    """A route that takes one JSON object, which joins the current batch, or an array of them."""
 
     name: ClassVar[str]
     success: ClassVar[int]
@@ -52,9 +52,11 @@ class Route:
         self._batcher = Batcher(self._answer_singles)
 
     def answer(self, bodies: Sequence[Body], senders: Sequence[Request]) -> Sequence[object]:
+        """Return an answer or an `ApiError` for each body."""
         raise NotImplementedError
 
-    def answer_in_haste(self, bodies: Sequence[Body], senders: Sequence[Request]) -> Sequence[object]:
+    def answer_overloaded(self, bodies: Sequence[Body], senders: Sequence[Request]) -> Sequence[object]:
+        """Answer as cheaply as possible, because the worker is overloaded."""
         return self.answer(bodies, senders)
 
     def headers(self, request: Request) -> bytes:
@@ -70,9 +72,9 @@ class Route:
         else:
             self._batcher.submit(request)
 
-    def refuse(self, request: Request, refusal: ApiError) -> None:
-        allowed = b"allow: POST\r\n" if refusal.code == "method_not_allowed" else b""
-        refuse(request, refusal, self.name, self._metrics, self.headers(request) + allowed)
+    def refuse(self, request: Request, error: ApiError) -> None:
+        allowed = b"allow: POST\r\n" if error.code == "method_not_allowed" else b""
+        refuse(request, error, self.name, self._metrics, self.headers(request) + allowed)
 
     def _bears_key(self, request: Request) -> bool:
         return bears(request.headers.get(b"authorization", b""), self._api_key)
@@ -88,7 +90,7 @@ class Route:
         if waited_s > _REFUSE_AFTER_S:
             answers: Sequence[object] = [_OVERLOADED] * len(requests)
         else:
-            answers = (self.answer_in_haste if waited_s > _HURRY_AFTER_S else self.answer)(bodies, requests)
+            answers = (self.answer_overloaded if waited_s > _HURRY_AFTER_S else self.answer)(bodies, requests)
         for request, answer in zip(requests, answers, strict=True):
             if isinstance(answer, ApiError):
                 self.refuse(request, answer)
@@ -97,7 +99,7 @@ class Route:
         self._respond(answered, self.success)
 
     async def _answer_array(self, request: Request, ready_at: float) -> None:
-        """Waits are in this thread's processor time, so that only work for other requests counts as load."""
+        """Answer in batches. Waits are in this thread's processor time, so only other requests count as load."""
         answers: list[object] = []
         try:
             if (waited_s := time.thread_time() - ready_at) > _REFUSE_AFTER_S:
@@ -107,23 +109,25 @@ class Route:
                 # A caller would send searches that are already logged again, so their array is degraded instead.
                 if waited_s > _REFUSE_AFTER_S and self.repeatable:
                     return self.refuse(request, _OVERLOADED)
-                answer = self.answer_in_haste if waited_s > _HURRY_AFTER_S else self.answer
+                answer = self.answer_overloaded if waited_s > _HURRY_AFTER_S else self.answer
                 answers += answer(items[batch], [request] * len(items[batch]))
                 # Other requests get their turn in between.
                 ready_at = time.thread_time()
                 await asyncio.sleep(0)
                 waited_s = time.thread_time() - ready_at
-            refusals = [answer for answer in answers if isinstance(answer, ApiError)]
-            if unstored := [refusal for refusal in refusals if STATUS_OF[refusal.code] == 503]:
+            errors = [answer for answer in answers if isinstance(answer, ApiError)]
+            if unstored := [error for error in errors if STATUS_OF[error.code] == 503]:
                 return self.refuse(request, unstored[0])
-        except ApiError as refusal:
-            return self.refuse(request, refusal)
-        for refused in refusals:
-            self._metrics.refused(self.name, refused.code)
+        except ApiError as error:
+            return self.refuse(request, error)
+        for each in errors:
+            self._metrics.refused(self.name, each.code)
         self._respond([(request, [each.body() if isinstance(each, ApiError) else each for each in answers])], 200)
 
 
 class SelectRoute(Route):
+    """POST /select, which orders results."""
+
     name, success, repeatable = "select", 200, False
 
     def __init__(self, surfaces: ServedSurfaces, metrics: Metrics, api_key: str, needs_key: bool) -> None:
@@ -141,11 +145,13 @@ class SelectRoute(Route):
     def answer(self, bodies: Sequence[Body], senders: Sequence[Request]) -> Sequence[object]:
         return self._selector.answer(bodies)
 
-    def answer_in_haste(self, bodies: Sequence[Body], senders: Sequence[Request]) -> Sequence[object]:
+    def answer_overloaded(self, bodies: Sequence[Body], senders: Sequence[Request]) -> Sequence[object]:
         return self._selector.shed(bodies)
 
 
 class ClickRoute(Route):
+    """POST /click, which takes rewards, also from browsers on other origins."""
+
     name, success, repeatable = "click", 202, True
 
     def __init__(self, surfaces: ServedSurfaces, metrics: Metrics, api_key: str) -> None:
@@ -169,7 +175,7 @@ class ClickRoute(Route):
 
 
 def _from_foreign_page(request: Request) -> bool:
-    """A page whose name was pointed at loopback has an `Origin` that matches `Host`, so the host is checked too."""
+    """Say whether another site's page sent it. `Host` is checked too, since a name can be pointed at loopback."""
     if (origin := request.headers.get(b"origin")) is None:
         return False
     host = request.headers.get(b"host", b"")
