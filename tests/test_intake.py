@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rankvane.arrays import text_key
-from rankvane.contract.intake import RequestDecoder
+from rankvane.contract.request_decoder import RequestDecoder
 from rankvane.core.rules import apply_rules
 from rankvane.errors import ApiError
 from rankvane.models.batches import SearchBatch
