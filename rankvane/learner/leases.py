@@ -20,7 +20,7 @@ class Leases:
         self.held: set[str] = set()
         self._learners, self._called_at = 1, -math.inf
 
-    def turns(self, shards: Iterable[Surface]) -> Iterator[Surface]:
+    def claim(self, shards: Iterable[Surface]) -> Iterator[Surface]:
         """Those that are this learner's. A lease is renewed as its turn comes, so a long round loses none for good."""
         # A surface is split because it is busy, so its shards are spread evenly whatever else a learner has.
         pools: defaultdict[str, list[Surface]] = defaultdict(list)
@@ -29,17 +29,17 @@ class Leases:
         for pool in pools.values():
             taken = 0
             for shard in sorted(pool, key=lambda each: each.name not in self.held):
-                if self._claim(shard.name, taken < math.ceil(len(pool) / self._count_learners())):
+                if self._hold(shard.name, taken < math.ceil(len(pool) / self._count_learners())):
                     taken += 1
                     yield shard
 
     def resign(self) -> None:
         for name in list(self.held):
-            self._claim(name, False)
+            self._hold(name, False)
         with suppress(StoreUnavailable):
             send_heartbeat(self._client, self._learner, staying=False)
 
-    def _claim(self, name: str, wanted: bool) -> bool:
+    def _hold(self, name: str, wanted: bool) -> bool:
         had = name in self.held
         self.held.discard(name)
         with suppress(StoreUnavailable):

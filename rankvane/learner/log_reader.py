@@ -1,5 +1,7 @@
 """What one turn of the learner reads from the log."""
 
+from typing import NamedTuple
+
 from rankvane.arrays import Records
 from rankvane.models.base import MAX_TRAINING_SEARCHES
 from rankvane.models.batches import TrainingBatch
@@ -14,16 +16,36 @@ from rankvane.store.state.reader import ShardReader
 _STEP_DECISIONS = 10_000
 _STEP_CANDIDATES = 250_000
 _STEP_BYTES = 32 << 20
-STEP_REWARDS = 8000
+_STEP_REWARDS = 8000
 _STEP_SETTLED_ENTRIES = 5000
 
 
-def due_entries(
-    reader: ShardReader, progress: ShardProgress, surface: Surface
-) -> tuple[list[tuple[EntryId, Entry]], EntryId, bool]:
+class Due(NamedTuple):
+    """The decisions and rewards that one step counts."""
+
+    entries: list[tuple[EntryId, Entry]]
+    counted_to: EntryId
+    more_entries: bool
+    rewards: list[bytes]
+    more_rewards: bool
+
+    @property
+    def more(self) -> bool:
+        return self.more_entries or self.more_rewards
+
+
+def read_due(reader: ShardReader, progress: ShardProgress) -> Due:
+    """Read the entries whose count delay has passed, and the rewards on them and on earlier ones."""
+    entries, counted_to, more_entries = _due_entries(reader, progress)
+    # A reward waits for its own decision to be counted, so no click is ever ahead of its impression.
+    rewards = reader.pending_rewards(counted_to, _STEP_REWARDS)
+    return Due(entries, counted_to, more_entries, rewards, len(rewards) == _STEP_REWARDS)
+
+
+def _due_entries(reader: ShardReader, progress: ShardProgress) -> tuple[list[tuple[EntryId, Entry]], EntryId, bool]:
     """The entries to count, the place up to which they reach, and whether more are due."""
     due, decisions, size, more = [], 0, 0, False
-    for logged in reader.entries(progress.counted_to, progress.now_ms - surface.count_delay_ms):
+    for logged in reader.entries(progress.counted_to, progress.now_ms - reader.surface.count_delay_ms):
         due.append(logged)
         decisions, size = decisions + logged.decisions, size + logged.size
         if more := decisions >= _STEP_DECISIONS or size >= _STEP_BYTES:
@@ -67,19 +89,16 @@ def closed_entries(reader: ShardReader, progress: ShardProgress, surface: Surfac
     return closed, False
 
 
-def read_outcomes(
-    reader: ShardReader, progress: ShardProgress, closed: list[Logged], surface: Surface
-) -> list[tuple[Entry, Outcomes]]:
-    if not reads_settled(surface):
+def read_outcomes(reader: ShardReader, progress: ShardProgress, closed: list[Logged]) -> list[tuple[Entry, Outcomes]]:
+    needs = needs_of(reader.surface)
+    if not reads_settled(reader.surface):
         return []
     pairs = list(zip(closed, reader.read_outcomes([logged.id for logged in closed], progress.clock), strict=True))
     # A ranker learns only from searches that had a click, and only from so many. So one that is behind catches up.
-    clicked = [
-        (logged, len(outcomes.events)) for logged, outcomes in pairs if outcomes.events and needs_of(surface).traces
-    ]
+    clicked = [(logged, len(outcomes.events)) for logged, outcomes in pairs if outcomes.events and needs.traces]
     too_large = sum(logged.attached for logged, _ in clicked) // _STEP_BYTES + 1
     stride = max(sum(clicks for _, clicks in clicked) // MAX_TRAINING_SEARCHES, too_large)
-    attached = {each.id for each in (closed if needs_of(surface).features else [each for each, _ in clicked[::stride]])}
+    attached = {each.id for each in (closed if needs.features else [each for each, _ in clicked[::stride]])}
     outcomes_of = {logged.id: outcomes for logged, outcomes in pairs}
     return [(entry, outcomes_of[entry_id]) for entry_id, entry in reader.read_entries(closed, attached)]
 
@@ -89,6 +108,5 @@ def read_late_outcomes(reader: ShardReader, progress: ShardProgress, batch: Trai
     if not reader.surface.experiments:
         return []
     converted = set(batch.rewards[batch.rewards["slot"] > 0][["ms", "sequence"]].tolist())
-    return reader.read_outcomes(
-        [EntryId(*entry) for entry in converted if entry <= progress.settled_to], progress.clock
-    )
+    settled = [EntryId(*entry) for entry in converted if entry <= progress.settled_to]
+    return reader.read_outcomes(settled, progress.clock)

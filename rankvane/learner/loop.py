@@ -78,7 +78,7 @@ class Learner:
         budgets = {address: memory_budget(self._client, health[address], hosted[address]) for address in health}
         maintaining, recording = self._chores_due()
         behind = False
-        for shard in self.leases.turns(reachable):
+        for shard in self.leases.claim(reachable):
             try:
                 behind |= self._attend(shard, budgets[addresses[shard.name]], maintaining)
                 if recording and shard.is_first:
@@ -101,7 +101,7 @@ class Learner:
             with setting_damage_aside(reader):
                 behind |= run_step(reader, self._memory, budget, self._archiving)
         if maintaining and shard.experiments:
-            self._memory.skip_turns(shard.name, maintain_experiments(ShardReader(self._client, shard, self.name)))
+            maintain_experiments(ShardReader(self._client, shard, self.name), self._memory)
         return behind
 
     def _chores_due(self) -> tuple[bool, bool]:

@@ -1,6 +1,5 @@
 """What a learner keeps in memory between turns. Losing it loses no count."""
 
-from collections.abc import Container
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -25,22 +24,24 @@ class LearnerMemory:
     detectors: dict[str, tuple[int, Detector]] = field(default_factory=dict)
     """By surface, each with the turn that it is fit for."""
     priors: dict[str, Prior] = field(default_factory=dict)
+    guarded: dict[str, bytes] = field(default_factory=dict)
+    """By surface: the experiment and the results that its guardrail last checked."""
 
     def prior(self, reader: ShardReader, progress: ShardProgress) -> Prior:
         """The first shard's. While its node is away, the last one stands."""
         if reader.surface.is_first:
             return progress.prior()
+        first = reader.surface.shards[0]
         with suppress(StoreUnavailable):
-            self.priors[reader.surface.name] = COUNTERS.load(
-                RedisState(reader.client, first := reader.surface.shards[0]), first, None
-            )
+            self.priors[reader.surface.name] = COUNTERS.load(RedisState(reader.client, first), first, None)
         return self.priors.get(reader.surface.name) or Prior()
 
-    def keep_only(self, surfaces: Container[str]) -> None:
-        self.priors = {name: each for name, each in self.priors.items() if name in surfaces}
-        self.detectors = {name: each for name, each in self.detectors.items() if name in surfaces}
+    def keep_only(self, surfaces: set[str]) -> None:
+        for by_surface in self.priors, self.detectors, self.guarded:
+            for name in by_surface.keys() - surfaces:
+                del by_surface[name]
 
-    def skip_turns(self, surface: str, commits: int) -> None:
+    def skip_commits(self, surface: str, commits: int) -> None:
         """For commits that were made between turns."""
         if surface in self.detectors:
             turn, detector = self.detectors[surface]

@@ -1,13 +1,14 @@
 """The learner's process: its own loop, and the threads that archive, erase and poll feeds."""
 
 import gc
+import logging
 import os
 import threading
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from rankvane.learner.chores import run_chores
 from rankvane.learner.jobs.archive_size import ArchiveMonitor
 from rankvane.learner.jobs.archiver import ArchiveOptions, Archiver
 from rankvane.learner.jobs.erasure import Eraser
@@ -20,8 +21,11 @@ from rankvane.store.redis.client import RedisClient
 from rankvane.store.redis.connection import StoreUnavailable
 from rankvane.store.redis.health import check_redis
 
+log = logging.getLogger(__name__)
+
 _NICENESS = 4
 _HELPER_WAIT_S = 5
+_PAUSE_S = 0.25
 
 
 class LearnerFiles(NamedTuple):
@@ -70,3 +74,21 @@ def run_learner(url: str, options: ArchiveOptions, files: LearnerFiles, stop: th
             for helper in helpers:
                 helper.join(_HELPER_WAIT_S)
             learner.leases.resign()
+
+
+def run_chores(steps: Sequence[Callable[[], None]], stop: threading.Event) -> None:
+    """Call each again and again. One that fails holds up no other, and is logged once for each cause."""
+    causes: dict[int, str] = {}
+    while True:
+        for at, step in enumerate(steps):
+            try:
+                step()
+                causes.pop(at, None)
+            except StoreUnavailable:
+                pass  # The learner says so.
+            except Exception as error:
+                if causes.get(at) != (cause := type(error).__name__):
+                    log.error("%s fails: %s", step.__qualname__, error, exc_info=not isinstance(error, OSError))
+                causes[at] = cause
+        if stop.wait(_PAUSE_S):
+            return

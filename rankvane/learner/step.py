@@ -8,14 +8,15 @@ from copy import copy
 
 import numpy as np
 
+from rankvane.core.restarts.detector import Detector
 from rankvane.core.update import update
 from rankvane.learner.jobs.attribution import gather_credit, total_credit
 from rankvane.learner.jobs.time_series import busiest_queries
 from rankvane.learner.log_reader import (
-    STEP_REWARDS,
+    Due,
     closed_entries,
-    due_entries,
     earlier_weights,
+    read_due,
     read_late_outcomes,
     read_outcomes,
 )
@@ -27,6 +28,7 @@ from rankvane.models.registry import models_of
 from rankvane.models.state import PROGRESS
 from rankvane.records.log import REWARD, encode
 from rankvane.records.summary import SUMMARY_FIELD
+from rankvane.records.surface import Surface
 from rankvane.store.config.deployment import load_deployment
 from rankvane.store.config.news import read_stories
 from rankvane.store.redis.connection import StoreUnavailable
@@ -48,36 +50,19 @@ def run_step(reader: ShardReader, memory: LearnerMemory, budget: MemoryBudget, a
     if surface.is_arm_state and not progress.turn:
         return _open_arm_state(reader, progress, transaction)
 
-    entries, counted_to, more_entries = due_entries(reader, progress, surface)
-    # A reward waits for its own decision to be counted, so no click is ever ahead of its showing.
-    rewards = reader.pending_rewards(counted_to, STEP_REWARDS)
-    more_rewards = len(rewards) == STEP_REWARDS
-    behind = more_entries or more_rewards
-    idle_for_long = progress.now_ms - progress.read_ms > _HEARTBEAT_MS
+    due, eviction = read_due(reader, progress), budget.eviction or Eviction()
 
     # Forgetting is written first, so a query that is both stale and searched again is kept.
-    if tidying := bool(entries or idle_for_long or budget.eviction):
-        drop_stale_queries(reader, progress, transaction, budget.eviction or Eviction())
+    if tidying := bool(due.entries or _idle_for_long(progress) or budget.eviction):
+        drop_stale_queries(reader, progress, transaction, eviction)
     # Only what earlier turns counted settles, so its weights are in Redis by now.
     state, unsettled = RedisState(reader.client, surface), progress.backlog().open
     waiting = any(model.can_wait(state, surface, progress.now_ms, unsettled) for model in models_of(surface))
-    closed, more_closed = ([], False) if more_rewards or waiting else closed_entries(reader, progress, surface)
+    closed, more_closed = ([], False) if due.more_rewards or waiting else closed_entries(reader, progress, surface)
 
-    summary, detector = progress.summary(), memory.take_detector(reader, progress)
-    records = np.frombuffer(b"".join(rewards), REWARD)
-    batch = TrainingBatch(
-        *(surface, summary, memory.prior(reader, progress), memory.repeats, progress.now_ms, entries, records),
-        after_ms=progress.counted_to.ms,
-        until_ms=counted_to.ms if more_entries else progress.now_ms - surface.count_delay_ms,
-        earlier_weights=earlier_weights(reader, progress, records),
-        open_decisions=unsettled,
-        skew_ms=progress.clock.skew_ms,
-        commands=read_commands(reader.client, surface.name) if progress.commands else (),
-    )
-    if surface.detects_events and detector.signals.history.watchlist.queries:
-        with suppress(StoreUnavailable):  # They may be on another node.
-            batch.stories = read_stories(reader.client, detector.signals.recent_stories.last_story)
-    outcomes = read_outcomes(reader, progress, closed, surface)
+    detector = memory.take_detector(reader, progress)
+    batch = _training_batch(reader, progress, due, memory, detector)
+    summary, outcomes = batch.summary, read_outcomes(reader, progress, closed)
     taken = take(reader, progress, summary) if surface.is_first and not waiting else Taken([], {}, False)
     before = copy(summary)
     update(batch, state, detector, outcomes, [pair for each in taken.handovers for pair in each.settled])
@@ -85,7 +70,7 @@ def run_step(reader: ShardReader, memory: LearnerMemory, budget: MemoryBudget, a
         state.put(PROGRESS, {SUMMARY_FIELD: encode(summary)})
     transaction.store(state)
     transaction.store_signals(detector.history_to_store, detector.signals.readings)
-    if entries:
+    if due.entries:
         transaction.count_busiest(busiest_queries(batch, state))
     credit = gather_credit(outcomes, read_late_outcomes(reader, progress, batch), transaction, surface)
     if surface.is_first:
@@ -94,30 +79,56 @@ def run_step(reader: ShardReader, memory: LearnerMemory, budget: MemoryBudget, a
     else:
         hand_over(transaction, surface, (before, summary), outcomes, credit)
     # Receipts go last, once every conversion that came in time has been credited.
-    if tidying and (budget.eviction or not behind):
-        drop_conversion_indexes(reader, progress, transaction, budget.eviction or Eviction())
+    if tidying and (budget.eviction or not due.more):
+        drop_conversion_indexes(reader, progress, transaction, eviction)
     if batch.commands:
         transaction.mark_applied(len(batch.commands))
-    if counted_to != progress.counted_to or rewards:
-        transaction.mark_counted(counted_to, rewards)
     if closed:
         # What an earlier learner held back must leave first, or trimming would take it along.
         transaction.settle(closed, surface.conversion_window_ms, hold=archiving or progress.archive.held > 0)
-    if (
-        (days := progress.now_ms // _DAY_MS - progress.read_ms // _DAY_MS) > 0
-        and progress.busiest
-        and not (behind or surface.is_arm_state)
-    ):
-        transaction.fade_busiest(days)
-    counted = sum(summary.evidence)
-    if behind:
-        transaction.mark_read(max(progress.read, counted), min(counted_to.ms + surface.count_delay_ms, progress.now_ms))
-    elif transaction or idle_for_long or progress.read != progress.logged:
-        transaction.mark_read(max(progress.logged, counted), progress.now_ms)
+    _advance(transaction, surface, progress, due, sum(summary.evidence))
     if transaction and not transaction.apply():
         return False
     memory.detectors[surface.name] = progress.turn + bool(transaction), detector
-    return behind or more_closed or taken.more or len(batch.commands) < progress.commands
+    return due.more or more_closed or taken.more or len(batch.commands) < progress.commands
+
+
+def _training_batch(
+    reader: ShardReader, progress: ShardProgress, due: Due, memory: LearnerMemory, detector: Detector
+) -> TrainingBatch:
+    surface, summary, rewards = reader.surface, progress.summary(), np.frombuffer(b"".join(due.rewards), REWARD)
+    batch = TrainingBatch(
+        *(surface, summary, memory.prior(reader, progress), memory.repeats, progress.now_ms, due.entries, rewards),
+        after_ms=progress.counted_to.ms,
+        until_ms=due.counted_to.ms if due.more_entries else progress.now_ms - surface.count_delay_ms,
+        earlier_weights=earlier_weights(reader, progress, rewards),
+        open_decisions=progress.backlog().open,
+        skew_ms=progress.clock.skew_ms,
+        commands=read_commands(reader.client, surface.name) if progress.commands else (),
+    )
+    if surface.detects_events and detector.signals.history.watchlist.queries:
+        with suppress(StoreUnavailable):  # They may be on another node.
+            batch.stories = read_stories(reader.client, detector.signals.recent_stories.last_story)
+    return batch
+
+
+def _advance(transaction: Transaction, surface: Surface, progress: ShardProgress, due: Due, counted: int) -> None:
+    """Record how far the log has been counted and read. If that passes midnight, the busiest queries fade."""
+    if due.counted_to != progress.counted_to or due.rewards:
+        transaction.mark_counted(due.counted_to, due.rewards)
+    if due.more:
+        read_ms = min(due.counted_to.ms + surface.count_delay_ms, progress.now_ms)
+        transaction.mark_read(max(progress.read, counted), read_ms)
+        return
+    days = progress.now_ms // _DAY_MS - progress.read_ms // _DAY_MS
+    if days > 0 and progress.busiest and not surface.is_arm_state:
+        transaction.fade_busiest(days)
+    if transaction or _idle_for_long(progress) or progress.read != progress.logged:
+        transaction.mark_read(max(progress.logged, counted), progress.now_ms)
+
+
+def _idle_for_long(progress: ShardProgress) -> bool:
+    return progress.now_ms - progress.read_ms > _HEARTBEAT_MS
 
 
 def _open_arm_state(reader: ShardReader, progress: ShardProgress, transaction: Transaction) -> bool:

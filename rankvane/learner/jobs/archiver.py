@@ -36,6 +36,7 @@ from rankvane.store.redis.client import RedisClient
 from rankvane.store.redis.connection import StoreUnavailable
 from rankvane.store.redis.health import NodeHealth, read_all_health
 from rankvane.store.state.progress import START, ShardProgress, read_progress
+from rankvane.store.state.reader import ShardReader
 
 log = logging.getLogger(__name__)
 
@@ -53,10 +54,15 @@ class ArchiveOptions(NamedTuple):
     max_bytes: int | None = None
 
 
+class _Shard(NamedTuple):
+    reader: ShardReader
+    secret: bytes
+    node: NodeHealth
+
+
 class Archiver:
     def __init__(self, client: RedisClient, learner: str, options: ArchiveOptions) -> None:
-        self._client = client
-        self._learner = learner
+        self._client, self._learner = client, learner
         self._archive, self._days = options.archive, options.days
         self._view = DeploymentView(client)
         self._ahead: dict[str, tuple[EntryId | None, dict[str, tuple[EntryId, EntryId]]]] = {}
@@ -85,22 +91,19 @@ class Archiver:
             erasure = latest_erasure(client)
         for surface in (each for shard in deployment.shards for each in shard.with_arms):
             if node := health.get(client.node_of(keys_of(surface).log)):
-                reader, progress = LogReader(client, surface.name), read_progress(client, surface.name)
+                shard = _Shard(ShardReader(client, surface), deployment.secret, node)
+                progress = read_progress(client, surface.name)
                 # This thread writes the files, so after it has redacted the log none can have the person anew.
                 if progress.erased_to < erasure:
-                    redacting = partial(
-                        redact_shard, reader, progress, surface, deployment.secret, erasure, self._archive
-                    )
-                    self._attempt(redacting, reader, progress, erasing=True)
+                    redact = partial(redact_shard, shard.reader, progress, shard.secret, erasure, self._archive)
+                    self._attempt(redact, shard, progress, erasing=True)
                     progress = read_progress(client, surface.name)
-                moving = partial(self._move, reader, progress, surface, deployment.secret, node, at_once)
-                busy |= self._attempt(moving, reader, progress)
+                busy |= self._attempt(partial(self._move, shard, progress, at_once), shard, progress)
         return busy
 
-    def _attempt(
-        self, work: Callable[[], bool], reader: LogReader, progress: ShardProgress, erasing: bool = False
-    ) -> bool:
-        started = time.monotonic()
+    def _attempt(self, work: Callable[[], bool], shard: _Shard, progress: ShardProgress, erasing: bool = False) -> bool:
+        """Do the work if this learner has the shard's lease. After a failure, record the cause and back off."""
+        reader, started = shard.reader, time.monotonic()
         if progress.holder != self._learner or started < self._retry_at[reader.name, erasing]:
             return False
         try:
@@ -117,16 +120,9 @@ class Archiver:
             ArchiveTransaction(reader, read_progress(self._client, reader.name)).failed(cause)
         return False
 
-    def _move(
-        self,
-        reader: LogReader,
-        progress: ShardProgress,
-        surface: Surface,
-        secret: bytes,
-        node: NodeHealth,
-        at_once: bool,
-    ) -> bool:
-        state = progress.archive
+    def _move(self, shard: _Shard, progress: ShardProgress, at_once: bool) -> bool:
+        """Claim a range of the log, write it, and release it. A range that is already claimed is written again."""
+        reader, surface, node, state = shard.reader, shard.reader.surface, shard.node, progress.archive
         self._expire(surface, progress.clock)
         if not (state.held or state.late):
             return False
@@ -147,24 +143,17 @@ class Archiver:
                     f"its disk has only {disk.free >> 20:,} MB free, which are left for Redis. "
                     "Make room, or set --archive-gb or --archive-days"
                 )
-            self._write(self._archive, reader, progress, surface, secret, entries, late)
+            self._write(shard, progress, entries, late)
         return ArchiveTransaction(reader, progress).finish(entries, len(late), surface.conversion_window_ms)
 
-    def _write(
-        self,
-        archive: Archive,
-        reader: LogReader,
-        progress: ShardProgress,
-        surface: Surface,
-        secret: bytes,
-        entries: list[Logged],
-        late: list[bytes],
-    ) -> None:
-        sign, suffix = Keyring(secret, surface.name).decision_ids, suffix_of(surface.name)
+    def _write(self, shard: _Shard, progress: ShardProgress, entries: list[Logged], late: list[bytes]) -> None:
+        assert self._archive
+        archive, reader, surface = self._archive, shard.reader, shard.reader.surface
+        sign, suffix = Keyring(shard.secret, surface.name).decision_ids, suffix_of(surface.name)
         if unpacked := dict(reader.read_entries(entries, {each.id for each in entries})):
             outcomes = reader.read_outcomes(list(unpacked), progress.clock)
             rows = decision_rows(list(zip(unpacked.values(), outcomes, strict=True)), surface, sign)
-            rows = archive.without_those_in(self._overlapping(archive, surface, progress, entries), rows)
+            rows = archive.without_those_in(self._overlapping(archive, surface.name, progress, entries), rows)
             rows = rows.replace_schema_metadata({SETTINGS_KEY: msgspec.json.encode(surface.settings)})
             name = f"{entries[0].id}_{entries[-1].id}{suffix}"
             archive.add("decisions", surface.owner, name, rows, rows["time"].cast(pa.int64()).to_numpy())
@@ -172,15 +161,13 @@ class Archiver:
             name = f"{unpack_late(late[0]).time_ms}_{progress.archive.archived_late}{suffix}"
             archive.add("conversions", surface.owner, name, *conversion_rows(late, surface, sign, progress.clock))
 
-    def _overlapping(
-        self, archive: Archive, surface: Surface, progress: ShardProgress, entries: list[Logged]
-    ) -> list[str]:
+    def _overlapping(self, archive: Archive, name: str, progress: ShardProgress, entries: list[Logged]) -> list[str]:
         """The files that may have some of these entries: after a failover or a restore, Redis is behind them."""
-        known_at, files = self._ahead.pop(surface.name, (None, {}))
+        known_at, files = self._ahead.pop(name, (None, {}))
         after, first, last = progress.archive.released_to, entries[0].id, entries[-1].id
         if known_at != after:
-            files = archive.files_after(surface.name, after, progress.clock.earliest_wall_since(first.ms))
-        self._ahead[surface.name] = last, {path: each for path, each in files.items() if each[1] > last}
+            files = archive.files_after(name, after, progress.clock.earliest_wall_since(first.ms))
+        self._ahead[name] = last, {path: each for path, each in files.items() if each[1] > last}
         # A file of this very range is replaced.
         return [path for path, each in files.items() if each[0] <= last and each != (first, last)]
 

@@ -7,13 +7,16 @@ from msgspec.structs import replace
 
 from rankvane.admin.experiment_results import deciding_interval, report_experiment
 from rankvane.errors import ApiError
+from rankvane.learner.memory import LearnerMemory
 from rankvane.models.counters.codec import searches_of
 from rankvane.models.state import QUERIES
 from rankvane.records.experiment import Experiment
+from rankvane.records.packing import pack_arrays
 from rankvane.records.surface import Surface
 from rankvane.store.config.deployment import Deployment, change_surface
 from rankvane.store.config.experiments import change_experiment, is_on_record
 from rankvane.store.redis.client import RedisClient, now_ms
+from rankvane.store.state.experiment_results import read_results
 from rankvane.store.state.models import RedisState
 from rankvane.store.state.outbox import has_decisions_from
 from rankvane.store.state.progress import read_progress
@@ -26,18 +29,21 @@ log = logging.getLogger(__name__)
 _GRACE_MS = 2000
 
 
-def maintain_experiments(reader: ShardReader) -> int:
-    """Returns how many commits it made."""
+def maintain_experiments(reader: ShardReader, memory: LearnerMemory) -> None:
+    """Check the guardrail of a running experiment, and promote or retire those that have stopped."""
     commits, surface = 0, reader.surface
     for experiment in surface.experiments:
         if experiment.stopped_ms:
             # They retire in order, so that one number says which have.
-            commits += _adopt(reader, experiment) or (
-                experiment is surface.experiments[0] and _retire(reader, experiment)
-            )
+            oldest = experiment is surface.experiments[0]
+            commits += _adopt(reader, experiment) or (oldest and _retire(reader, experiment))
         elif surface.is_first and experiment.settings.guardrail is not None:
-            _guard(reader.client, experiment, experiment.settings.guardrail)
-    return commits
+            # Building the report is costly, and the same inputs give the same verdict.
+            inputs = pack_arrays((experiment, read_results(reader.client, experiment)))
+            if memory.guarded.get(surface.name) != inputs:
+                _guard(reader.client, experiment, experiment.settings.guardrail)
+                memory.guarded[surface.name] = inputs
+    memory.skip_commits(surface.name, commits)
 
 
 def _guard(client: RedisClient, experiment: Experiment, tolerated: float) -> None:
@@ -88,12 +94,8 @@ def _retire(reader: ShardReader, experiment: Experiment) -> bool:
     """Once no reward can come, delete all but the results. The first shard waits for the others."""
     client, surface = reader.client, reader.surface
     progress = read_progress(client, surface.name)
-    quiet_ms = (
-        progress.clock.last_at(experiment.stopped_ms or 0)
-        + surface.click_window_ms
-        + surface.conversion_window_ms
-        + _GRACE_MS
-    )
+    last_decision_ms = progress.clock.last_at(experiment.stopped_ms or 0) + _GRACE_MS
+    quiet_ms = last_decision_ms + surface.click_window_ms + surface.conversion_window_ms
     others = surface.shards[1:] if surface.is_first else []
     if (
         progress.read_ms < quiet_ms
@@ -104,13 +106,11 @@ def _retire(reader: ShardReader, experiment: Experiment) -> bool:
         return False
     names = [surface.arm_state(experiment, arm).name for arm in range(len(experiment.arm_states))]
     arm_states = {name: read_progress(client, name) for name in names}
-    if any(
-        each.open or each.lag or each.unarchived for each in (arm_state.backlog() for arm_state in arm_states.values())
-    ):
+    backlogs = [each.backlog() for each in arm_states.values()]
+    if any(each.open or each.lag or each.unarchived for each in backlogs):
         return False
-    if any(
-        ShardReader(client, each).oldest_conversion_indexes() for each in surface.with_arms if each.name in arm_states
-    ):
+    readers = [ShardReader(client, each) for each in surface.with_arms if each.name in arm_states]
+    if any(each.oldest_conversion_indexes() for each in readers):
         return False
     transaction = Transaction(reader, progress)
     transaction.retire(experiment.number, arm_states, keep_results=is_on_record(client, experiment))

@@ -10,26 +10,25 @@ from rankvane.core.hashing import Keyring
 from rankvane.models.counters.codec import are_common
 from rankvane.models.state import QUERIES
 from rankvane.records.log import EntryId, unpack_entry
-from rankvane.records.surface import Surface
 from rankvane.store.archive.cursor import ArchiveTransaction
 from rankvane.store.archive.files import Archive
 from rankvane.store.archive.registry import register
 from rankvane.store.charts import read_busiest
 from rankvane.store.config.erasures import read_erasures
-from rankvane.store.log.reader import SET_ASIDE, LogReader
+from rankvane.store.log.reader import SET_ASIDE
 from rankvane.store.log.redaction import RedactionTransaction, erase_credit, redact
-from rankvane.store.redis.client import RedisClient
 from rankvane.store.state.events import read_events, read_history
 from rankvane.store.state.models import RedisState
 from rankvane.store.state.outbox import last_handover
 from rankvane.store.state.progress import START, ShardProgress, read_progress
+from rankvane.store.state.reader import ShardReader
 
 
 def redact_shard(
-    reader: LogReader, progress: ShardProgress, surface: Surface, secret: bytes, until: EntryId, archive: Archive | None
+    reader: ShardReader, progress: ShardProgress, secret: bytes, until: EntryId, archive: Archive | None
 ) -> bool:
     """Carry out the erasures up to `until`. Returns whether they were committed."""
-    client, transaction = reader.client, RedactionTransaction(reader, progress)
+    client, surface, transaction = reader.client, reader.surface, RedactionTransaction(reader, progress)
     erasures = read_erasures(client, progress.erased_to, until)
     people = {person: progress.clock.last_at(each.time_ms) for each in erasures for person in each.hashes}
     for logged, packed, _ in reader.read_packed(reader.entries(START, max(people.values(), default=0))):
@@ -42,7 +41,7 @@ def redact_shard(
             for entry_id, entry in reader.read_entries([logged], [logged.id]):
                 redact(entry, places)
                 transaction.rewrite_entry(entry_id, entry)
-    _drop_rare_texts(client, surface, Keyring(secret, surface.name), transaction)
+    _drop_rare_texts(reader, Keyring(secret, surface.name), transaction)
     if not transaction.finish():
         return False
     progress = read_progress(client, surface.name)
@@ -54,13 +53,12 @@ def redact_shard(
     return ArchiveTransaction(reader, progress).erased(until, last_handover(client, surface.name))
 
 
-def _drop_rare_texts(
-    client: RedisClient, surface: Surface, keyring: Keyring, transaction: RedactionTransaction
-) -> None:
+def _drop_rare_texts(reader: ShardReader, keyring: Keyring, transaction: RedactionTransaction) -> None:
     """State from formats 1 and 2 may have the text of a query that only this person searched."""
+    client, surface, state = reader.client, reader.surface, RedisState(reader.client, reader.surface)
 
     def common(keys: list[int]) -> list[bool]:
-        return are_common(RedisState(client, surface).get(QUERIES, keys))
+        return are_common(state.get(QUERIES, keys))
 
     busiest = [] if surface.is_arm_state else list(read_busiest(client, surface.name, 0))
     transaction.drop_busiest(list(compress(busiest, map(not_, common(list(map(keyring.query_key, busiest)))))))
@@ -71,8 +69,6 @@ def _drop_rare_texts(
             watchlist.rising = {}
             transaction.rewrite_history(history)
     events = [each for each in read_events(client, [surface]) if each.query and each.cause != "operator"]
-    for event, stored in zip(
-        events, RedisState(client, surface).get(QUERIES, [each.key for each in events]), strict=True
-    ):
+    for event, stored in zip(events, state.get(QUERIES, [each.key for each in events]), strict=True):
         if stored and not all(are_common([stored])):
             transaction.rewrite_event(replace(event, query=""))

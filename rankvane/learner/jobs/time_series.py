@@ -23,9 +23,10 @@ from rankvane.store.charts import (
 )
 from rankvane.store.log.reader import LogReader
 from rankvane.store.redis.client import RedisClient
+from rankvane.store.state.experiment_results import read_results
 
-# An experiment is looked at whenever it has grown by this much, so a billion searches take 400 looks.
-_LOOK_GROWTH = 1.05
+# An experiment's trace gets a point whenever it has grown by this much, so a billion searches take 400 points.
+_TRACE_GROWTH = 1.05
 _MOST_LISTED, _MOST_READ = 100, 2000
 
 
@@ -62,9 +63,9 @@ class TimeSeriesRecorder:
             transaction.apply()
 
     def _record_trace(self, experiment: Experiment, transaction: ChartTransaction, now_ms: int) -> None:
-        trace, look = read_trace(self._client, experiment), trace_point(self._client, experiment, now_ms)
-        if look.impressions > _LOOK_GROWTH * (trace[-1].impressions if trace else 0):
-            transaction.store_trace(experiment, [*trace, look])
+        trace, results = read_trace(self._client, experiment), read_results(self._client, experiment)
+        if sum(each.searches for each in results.totals) > _TRACE_GROWTH * (trace[-1].impressions if trace else 0):
+            transaction.store_trace(experiment, [*trace, trace_point(self._client, experiment, now_ms)])
 
 
 def busiest_queries(batch: TrainingBatch, state: State) -> dict[str, int]:
