@@ -84,18 +84,13 @@ def decide(
     """One `Decided` for each policy that takes part, with the indexes of its decisions."""
     cache.begin_batch()
     decided = []
-    for member, arm, rows in choose_policies(
-        policy or surface.settings.policy, decisions, surface, cache.parameters, explore
-    ):
+    policy = policy or surface.settings.policy
+    for member, arm, rows in choose_policies(policy, decisions, surface, cache.parameters, explore):
         own, own_pages = pick(decisions, rows), pick(pages, rows)
         prediction = cache.predict(member, own, own_pages)
         orders = arrange(own, member.scores(prediction) if explore else member.best_scores(prediction))
-        decided.append(
-            (
-                rows,
-                Decided(member, arm, own_pages, own, orders, prediction, trial, traces_of(prediction, range(len(own)))),
-            )
-        )
+        traces = traces_of(prediction, range(len(own)))
+        decided.append((rows, Decided(member, arm, own_pages, own, orders, prediction, trial, traces)))
     return decided
 
 
@@ -158,19 +153,11 @@ def log_records(decided: Decided, surface: Surface) -> tuple[Entry, ImpressionIn
     return entry, impression_index
 
 
-def impression_of(impression_index: ImpressionIndex, place: int, document: int) -> Impression | None:
-    """How a decision showed a document; None if it did not."""
-    start = 8 * sum(impression_index.shown_counts[:place])
-    found = impression_index.shown_keys.find(
-        document.to_bytes(8, "little"), start, start + 8 * impression_index.shown_counts[place]
-    )
+def impression_of(index: ImpressionIndex, place: int, document: int) -> Impression | None:
+    """Return how the decision at `place` showed a document, or None if it did not."""
+    start = 8 * sum(index.shown_counts[:place])
+    found = index.shown_keys.find(document.to_bytes(8, "little"), start, start + 8 * index.shown_counts[place])
     if found < 0:
         return None
-    position = impression_index.offsets[place] + (found - start) // 8
-    return Impression(
-        impression_index.query_keys[place],
-        impression_index.segments[place],
-        position,
-        impression_index.cohorts[place],
-        impression_index.people[place],
-    )
+    position, cohort = index.offsets[place] + (found - start) // 8, index.cohorts[place]
+    return Impression(index.query_keys[place], index.segments[place], position, cohort, index.people[place])

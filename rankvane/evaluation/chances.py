@@ -37,10 +37,8 @@ def picks_by(slates: Slates, scores: Floats, rows: slice = slice(None)) -> Ints:
     free = free if len(free) == 1 else free[rows]
     orders = (-scores if free.all() else np.where(free, -scores, np.inf)).argsort(kind="stable")
     filled = places < free.sum(axis=1, keepdims=True)
-    picks = np.take_along_axis(
-        orders, np.where(filled, places, 0).reshape((1,) * (orders.ndim - 2) + places.shape), axis=-1
-    )
-    return np.where(filled, picks, -1)
+    wanted = np.where(filled, places, 0).reshape((1,) * (orders.ndim - 2) + places.shape)
+    return np.where(filled, np.take_along_axis(orders, wanted, axis=-1), -1)
 
 
 def drawn(
@@ -61,17 +59,15 @@ def drawn(
         multiplier = None if prediction.multiplier is None else np.tile(prediction.multiplier[rows], (count, 1))
         size = len(prediction.location[rows])
         draws = Draws(rng.integers(2**64, size=(count * size, 1), dtype=np.uint64), documents)
-        tiled = Prediction(
-            prediction.link, location, spread, multiplier, experience, prediction.sizes[rows] * count, draws
-        )
+        sizes = prediction.sizes[rows] * count
+        tiled = Prediction(prediction.link, location, spread, multiplier, experience, sizes, draws)
         scores = plackett_luce(tiled.location, draws) if isinstance(policy, Pairwise) else policy.scores(tiled)
         picks = picks_by(slates, scores.reshape(count, size, width), rows)
         if first:
             picks[0] = first(rows, picks[0])
         cells = np.arange(size * places).reshape(size, places) * (width + 1) + picks + 1
-        chances[rows] = np.bincount(cells.ravel(), minlength=size * places * (width + 1)).reshape(size, places, -1)[
-            ..., 1:
-        ]
+        counts = np.bincount(cells.ravel(), minlength=size * places * (width + 1))
+        chances[rows] = counts.reshape(size, places, -1)[..., 1:]
     return chances / np.float32(count)
 
 
@@ -80,19 +76,14 @@ def played(slates: Slates, logging: Logging, rng: np.random.Generator) -> tuple[
     shown, holdout = certain(slates, slates.shown), logging.holdout[:, None]
     if not logging.redrawable:
         return None if holdout.any() else shown, shown
-    if isinstance(logging.policy, Random):
-        own = uniform(slates)
-    else:
-        own = drawn(
-            slates,
-            logging.policy,
-            logging.prediction,
-            rng,
-            lambda rows, picks: np.where(holdout[rows], picks, slates.shown[rows]),
-        )
+
+    def as_shown(rows: slice, picks: Ints) -> Ints:
+        return np.where(holdout[rows], picks, slates.shown[rows])
+
+    policy = logging.policy
+    own = uniform(slates) if isinstance(policy, Random) else drawn(slates, policy, logging.prediction, rng, as_shown)
     if not (holdout.any() or logging.holdout_share.any()):
         return own, own
-    share = np.where(logging.holdout_share > 0, logging.holdout_share, logging.holdout)[:, None, None].astype(
-        np.float32
-    )
+    share = np.where(logging.holdout_share > 0, logging.holdout_share, logging.holdout)
+    share = share[:, None, None].astype(np.float32)
     return own, (1 - share) * own + share * certain(slates, picks_by(slates, np.zeros(slates.candidates.shape)))

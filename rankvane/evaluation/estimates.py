@@ -76,12 +76,10 @@ class Sums:
         self._support_known &= unsupported is not None
         self._squared_weights += float(np.vdot(weights, weights))
         self._least, self._most = min(self._least, float(rewards.min())), max(self._most, float(rewards.max()))
-        for positive, negative, numbers in (
-            (self._reward, self._cost, rewards),
-            (self._above, self._below, weights - real),
-        ):
-            positive.add(numbers)
-            negative.add(-numbers)
+        self._reward.add(rewards)
+        self._cost.add(-rewards)
+        self._above.add(weights - real)
+        self._below.add(real - weights)
         top = np.argpartition(-weights, min(_DROPPED, weights.size - 1), axis=None)[: _DROPPED + 1]
         found = np.column_stack([weights.flat[top], rewards.flat[top], groups[top // weights.shape[1]]])
         heaviest = np.vstack([self._heaviest, found])
@@ -135,10 +133,7 @@ class Sums:
             problem = "the log has no rewards; it needs more rows"
         ips, normalised, doubly, gain = [Interval()] * 4 if problem else found
         return Estimates(
-            ips,
-            normalised,
-            doubly,
-            gain,
+            *(ips, normalised, doubly, gain),
             observed / rows,
             round(rows),
             weight / slots,
@@ -183,8 +178,6 @@ def _interval(
     variance = float(residuals @ residuals) * count / (count - 1)
     margin = (Z + 2.4 / count + 8 / count**2) * math.sqrt(variance)
     lean = float((residuals**3).sum()) / variance * (2 * Z**2 + 1) / 6 if variance else 0
-    down, up = (
-        max(margin - min(lean, 0), reach(variance, steps[0])),
-        max(margin + max(lean, 0), reach(variance, steps[1])),
-    )
+    down = max(margin - min(lean, 0), reach(variance, steps[0]))
+    up = max(margin + max(lean, 0), reach(variance, steps[1]))
     return Interval(value, value - down + min(doubt[0], 0), value + up + max(doubt[1], 0))

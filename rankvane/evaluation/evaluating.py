@@ -32,12 +32,8 @@ def evaluate(
         own, logged = played(slates, slates.logging, rng) if slates.logging else (None, None)
         propensities = slates.propensities if logged is None else _of_shown(slates, logged)
         assert propensities is not None
-        cells, groups, real, ranked = (
-            cells_of(slates),
-            groups_of(slates.people, seen),
-            slates.shown >= 0,
-            slates.places() >= 0,
-        )
+        cells, groups = cells_of(slates), groups_of(slates.people, seen)
+        real, ranked = slates.shown >= 0, slates.places() >= 0
         guesses = {
             metric: (model.by_position(slates) * real, model.by_candidate(cells)[0]) for metric, model in models.items()
         }
@@ -50,14 +46,11 @@ def evaluate(
                 unsupported = None if logged is None else ranked * np.vecdot(chances, logged == 0)
             for metric, (by_position, by_candidate) in guesses.items():
                 rewards, guess = slates.reward(metric), by_position * slates.at_shown(by_candidate)
-                direct = (
-                    guess
-                    if chances is None
-                    else np.where(ranked, by_position * np.vecdot(chances, by_candidate[:, None]), guess)
-                )
-                sums[name][metric].add(
-                    groups, real.astype(float), weights, rewards, direct + weights * (rewards - guess), unsupported
-                )
+                direct = guess
+                if chances is not None:
+                    direct = np.where(ranked, by_position * np.vecdot(chances, by_candidate[:, None]), guess)
+                robust = direct + weights * (rewards - guess)
+                sums[name][metric].add(groups, real.astype(float), weights, rewards, robust, unsupported)
         for metric, model in models.items():
             model.learn(slates, cells, slates.reward(metric))
         seen += len(slates)

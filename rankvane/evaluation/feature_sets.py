@@ -30,9 +30,8 @@ def fit_feature_sets(
         values, real, listed = _values(slates, names), slates.shown >= 0, (slates.candidates >= 0)[..., None]
         values -= (values * listed).sum(axis=1, keepdims=True) / np.maximum(listed.sum(axis=1, keepdims=True), 1)
         shown = np.take_along_axis(values, slates.shown[..., None], axis=1)[real]
-        rows = np.column_stack(
-            [shown, np.eye(BAND_COUNT)[band_of(slates.positions[real])], slates.reward(metric)[real]]
-        )
+        bands = np.eye(BAND_COUNT)[band_of(slates.positions[real])]
+        rows = np.column_stack([shown, bands, slates.reward(metric)[real]])
         folds = folds_of(slates.people, seen, FOLDS)[real.nonzero()[0]]
         for fold in range(FOLDS):
             products[fold] += rows[folds == fold].T @ rows[folds == fold]
@@ -53,10 +52,8 @@ def fit_feature_sets(
 def _solve(products: Floats, columns: Ints) -> Floats:
     own = products[np.ix_(columns, columns)]
     sizes = np.sqrt(own.diagonal()) + 1e-100
-    weights: Floats = (
-        np.linalg.solve(own / sizes / sizes[:, None] + _PENALTY * np.eye(len(own)), products[columns, -1] / sizes)
-        / sizes
-    )
+    penalised = own / sizes / sizes[:, None] + _PENALTY * np.eye(len(own))
+    weights: Floats = np.linalg.solve(penalised, products[columns, -1] / sizes) / sizes
     return weights
 
 

@@ -130,12 +130,9 @@ def _rounds(log: Log, metric: str) -> Iterator[_Round]:
             raise CommandError(f"A query of this log has more than {MAX_CANDIDATES:,} documents, which is the limit.")
         for row in np.flatnonzero(slates.places()[:, 0] >= 0).tolist():
             own, number = row if len(lists) == count else 0, number + 1
-            request = SelectRequest(
-                _candidates(slates, row, lists[own]), slates.queries[slates.query[own]], 1, session=number
-            )
-            yield _Round(
-                request, lists[own], int(slates.shown[row, 0]), rewards[row], _is_uniform(slates, row, len(lists[own]))
-            )
+            ids, query = lists[own], slates.queries[slates.query[own]]
+            request = SelectRequest(_candidates(slates, row, ids), query, 1, session=number)
+            yield _Round(request, ids, int(slates.shown[row, 0]), rewards[row], _is_uniform(slates, row, len(ids)))
 
 
 def _candidates(slates: Slates, row: int, ids: list[str]) -> list[Id | Candidate]:

@@ -64,12 +64,9 @@ class Slates:
 
         logging, width, (start, stop, _) = self.logging, self.candidates.shape[1], rows.indices(len(self))
         if logging:
-            prediction = logging.prediction._replace(
-                **{name: cut(getattr(logging.prediction, name)) for name in _OF_PREDICTION}
-            )
-            logging = logging._replace(
-                prediction=prediction, holdout=cut(logging.holdout), holdout_share=cut(logging.holdout_share)
-            )
+            policy, whole, redrawable, holdout, holdout_share = logging
+            prediction = whole._replace(**{name: cut(getattr(whole, name)) for name in _OF_PREDICTION})
+            logging = Logging(policy, prediction, redrawable, cut(holdout), cut(holdout_share))
         return replace(
             self,
             **{name: cut(getattr(self, name)) for name in _BY_ROW},

@@ -21,14 +21,8 @@ _DIRECTIONS = np.array([each for each in product(range(11), repeat=len(FEATURES)
 
 class Classifier:
     def __init__(self, events: Iterable[Event], now_ms: int, bucket_ms: int) -> None:
-        recent = sorted(
-            (
-                each
-                for each in events
-                if each.cause == "signal" and now_ms - each.judged_ms < MEMORY_BUCKETS * bucket_ms
-            ),
-            key=lambda each: each.judged_ms,
-        )
+        alarms = sorted((each for each in events if each.cause == "signal"), key=lambda each: each.judged_ms)
+        recent = [each for each in alarms if now_ms - each.judged_ms < MEMORY_BUCKETS * bucket_ms]
         false = [each for each in recent if _is_false(each)][-_MOST_EXAMPLES:]
         extents = _points([each.features for each in false]) @ _DIRECTIONS
         # An operator's word is not doubted, so it is in every hull.

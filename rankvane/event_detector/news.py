@@ -79,9 +79,8 @@ class RecentStories:
                 before[row] = background.mentions.at_most(text_keys(words)).min()
         by_time = before * RECENT_BUCKETS / max(background.buckets - RECENT_BUCKETS, RECENT_BUCKETS)
         odds = (before + _IMAGINED_MENTIONS) / (np.maximum(background.stories - before, 0) + _IMAGINED_STORIES)
-        return rise(
-            now, np.max([by_time, odds * (len(self._recent) - now), steady], axis=0) + 0.05, _LEAST_RISE, _SIGMAS
-        )
+        expected = np.max([by_time, odds * (len(self._recent) - now), steady], axis=0) + 0.05
+        return rise(now, expected, _LEAST_RISE, _SIGMAS)
 
     def _expire(self, bucket: int) -> None:
         recent = self._recent

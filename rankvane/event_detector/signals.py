@@ -82,10 +82,8 @@ class Signals:
         if watchlist.group_counts.any():
             counts, overall_rise = watchlist.close_bucket()
             rows, elapsed, history.scored = watchlist.rows, bucket - history.scored, bucket
-            volume = score_volume(
-                rows["volume"], counts[:, SEARCHES], overall_rise, bucket * history.bucket_ms + self.skew_ms, elapsed
-            )
-            searches = counts[:, SEARCHES]
+            searches, time_ms = counts[:, SEARCHES], bucket * history.bucket_ms + self.skew_ms
+            volume = score_volume(rows["volume"], searches, overall_rise, time_ms, elapsed)
             warm = rows["volume"]["age"] > WARM_UP_BUCKETS
             reformulation, geography = (each * warm for each in score_shares(rows["shares"], counts, elapsed))
             self.searched.update(rows["key"][warm & (searches > 0)].tolist())

@@ -35,17 +35,12 @@ def interleave(
     chance = _uniform(seeds, 2 * width + most)
     ranks = orders.argsort() + 1
     ranks[ranks > lengths[..., None]] = 0
-    drawn = draw_orders(
-        np.take_along_axis(ranks, orders, 2), chance[:, most:].reshape(searches, 2, width).swapaxes(0, 1)
-    )
+    clocks = chance[:, most:].reshape(searches, 2, width).swapaxes(0, 1)
+    drawn = draw_orders(np.take_along_axis(ranks, orders, 2), clocks)
     drawn = np.take_along_axis(orders, drawn[..., :most], 2)
     coins = (chance[:, :most] < 0.5).astype(int).tolist()
-    pages = [
-        toss(order, length, row[:count])
-        for order, length, row, count in zip(
-            drawn.swapaxes(0, 1).tolist(), lengths.T.tolist(), coins, places, strict=True
-        )
-    ]
+    tosses = zip(drawn.swapaxes(0, 1).tolist(), lengths.T.tolist(), coins, places, strict=True)
+    pages = [toss(order, length, row[:count]) for order, length, row, count in tosses]
     padded = np.array([page + [0] * (most - len(page)) for page in pages], int)
     return pages, [row[:count] for row, count in zip(second_owns(ranks, padded).tolist(), places, strict=True)]
 

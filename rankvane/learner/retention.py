@@ -5,6 +5,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from rankvane.contract.settings import DAY_S
+from rankvane.records.log import ConversionIndex
 from rankvane.records.surface import Surface
 from rankvane.store.redis.client import RedisClient
 from rankvane.store.redis.health import NodeHealth
@@ -75,8 +76,9 @@ def drop_conversion_indexes(
 ) -> None:
     closed_before = progress.now_ms - reader.surface.conversion_window_ms
     crowded_before = progress.clicks + progress.conversions - eviction.clicks_kept
-    oldest = reader.oldest_conversion_indexes()
-    if over := list(
-        takewhile(lambda each: each.entries[-1].ms < closed_before or each.rewards_so_far < crowded_before, oldest)
-    ):
+
+    def is_over(index: ConversionIndex) -> bool:
+        return index.entries[-1].ms < closed_before or index.rewards_so_far < crowded_before
+
+    if over := list(takewhile(is_over, reader.oldest_conversion_indexes())):
         transaction.drop_conversion_indexes(over)

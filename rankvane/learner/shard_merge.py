@@ -43,7 +43,5 @@ def _for_models(settled: Closed, surface: Surface) -> list[tuple[Entry, Outcomes
     """They learn from a sample, so under heavy traffic only a sample is sent."""
     needs = needs_of(surface, "surface")
     if not needs.unclicked:
-        return [
-            (entry, outcomes) for entry, outcomes in settled if needs.settled and (entry.traces or not needs.traces)
-        ]
+        return [pair for pair in settled if needs.settled and (pair[0].traces or not needs.traces)]
     return list(settled[:: sum(len(entry.decisions) for entry, _ in settled) // MAX_TRAINING_SEARCHES + 1])

@@ -44,10 +44,8 @@ def _gains(settled: SettledDecision, batch: TrainingBatch) -> Iterator[tuple[int
     if not (rewards and isinstance(policy, Exp3)) or decision.holdout:
         return
     looks = batch.prior.bias_by_band[band_of(np.flatnonzero(free[settled.shown()]) + decision.offset)]
-    experience, rng = (
-        memoryview(settled.entry.experience).cast("f")[settled.place],
-        np.random.default_rng(decision.seed),
-    )
+    experience = memoryview(settled.entry.experience).cast("f")[settled.place]
+    rng = np.random.default_rng(decision.seed)
     gains = policy.gain_per_reward(settled.location(), free.nonzero()[0].tolist(), looks / looks.max(), experience, rng)
     most, ids = sum(weights) * max(decision.values or [1]), unpack_ids(decision.listing.packed_ids)
     for index, reward in rewards.items():

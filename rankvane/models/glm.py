@@ -30,13 +30,14 @@ _STORED_BYTES_A_MS = 50
 # The glm's uncertainty is shared by all queries, so it explores each as counters would after this many searches.
 _GLM_EXPERIENCE = 50.0
 _NO_FEATURES: Row = {}
+_Versioned = tuple[bytes | None, Glm]
 # Beyond these too, a step trains on an even sample.
 _MAX_TRAINING_IMPRESSIONS = 10_000
 _MAX_TRAINING_BYTES = 8 << 20
 _DEEPEST_TRAINING_PLACE = 100
 
 
-class GlmModel(Model[tuple[bytes | None, Glm]]):
+class GlmModel(Model[_Versioned]):
     """Its hash has `model` for workers, `memory` for the learner, and each document's evidence.
 
     Its parameters are the model together with a version, which spares workers from reading it again unchanged.
@@ -45,13 +46,11 @@ class GlmModel(Model[tuple[bytes | None, Glm]]):
     source, link, keys = "glm", "logistic", (_KEY,)
     needs = Needs(settled=True, unclicked=True, features=True)
 
-    def load(
-        self, state: State, surface: Surface, previous: tuple[bytes | None, Glm] | None
-    ) -> tuple[bytes | None, Glm]:
+    def load(self, state: State, surface: Surface, previous: _Versioned | None) -> _Versioned:
         [version] = state.get(PROGRESS, [_VERSION])
         return previous if previous and previous[0] == version else (version, _read(state, "model", Glm))
 
-    def predict(self, parameters: tuple[bytes | None, Glm], policy: Policy, searches: SearchBatch) -> Prediction:
+    def predict(self, parameters: _Versioned, policy: Policy, searches: SearchBatch) -> Prediction:
         inputs, multiplier = _inputs(parameters[1], searches), searches.values()
         if any(searches.counters.weights[1:]):
             # The glm models clicks. What a click leads to, late conversions included, is for the counters to say.
@@ -60,7 +59,7 @@ class GlmModel(Model[tuple[bytes | None, Glm]]):
         experience = [_GLM_EXPERIENCE] * len(searches.decisions)
         return searches.prediction(inputs.documents, *parameters[1].predict(inputs), experience, multiplier, "logistic")
 
-    def explain(self, parameters: tuple[bytes | None, Glm], policy: Policy, searches: SearchBatch) -> dict[str, Floats]:
+    def explain(self, parameters: _Versioned, policy: Policy, searches: SearchBatch) -> dict[str, Floats]:
         return parameters[1].influences(_inputs(parameters[1], searches))
 
     def learn(self, state: State, batch: TrainingBatch) -> None:
@@ -80,9 +79,8 @@ class GlmModel(Model[tuple[bytes | None, Glm]]):
         """Storing the glm costs the same for one decision as for many, so a few wait for company."""
         trained_ms, size = (int(each or 0) for each in state.get(PROGRESS, ["trained_ms", "trained_bytes"]))
         waited_ms, pause_ms = now_ms - trained_ms, min(size / _STORED_BYTES_A_MS, surface.click_window_ms / 4)
-        return (
-            0 <= waited_ms < pause_ms and open_decisions * waited_ms / surface.click_window_ms < MAX_TRAINING_SEARCHES
-        )
+        closed_meanwhile = open_decisions * waited_ms / surface.click_window_ms
+        return 0 <= waited_ms < pause_ms and closed_meanwhile < MAX_TRAINING_SEARCHES
 
     def copy(self, state: State, surface: Surface, origin_state: State, origin: Surface) -> None:
         if any(origin_state.get(PROGRESS, [_VERSION])):

@@ -47,10 +47,8 @@ class LinearModel(Model[dict[str, LinearWeights]]):
     def predict(self, parameters: dict[str, LinearWeights], policy: Policy, searches: SearchBatch) -> Prediction:
         assert isinstance(policy, Ranker)
         weights, documents = parameters.get(policy.key) or policy.start(), searches.documents()
-        rows, nothing = (
-            [page.numbers or page.features for page in searches.pages],
-            np.zeros(documents.shape, np.float32),
-        )
+        rows = [page.numbers or page.features for page in searches.pages]
+        nothing = np.zeros(documents.shape, np.float32)
         table = tabulate(rows, documents.shape[1], [*weights.unseen, *weights.names])
         blank = searches.prediction(documents, nothing, nothing, [0] * len(rows))
         ranked = policy.rank(RankerInput(weights, table, *searches.free_places(), blank.draws))
@@ -71,11 +69,8 @@ class LinearModel(Model[dict[str, LinearWeights]]):
         feedback, now_ms = _feedback(batch.settled, batch.surface.reward_weights), batch.now_ms + batch.skew_ms
         for key, ranker in rankers.items():
             commands = [each for each in batch.commands if isinstance(each, WeightsCommand) and each.key == key]
-            if (
-                ranker.learns
-                and (commands or feedback[key])
-                and _update(state, ranker, commands, feedback[key], now_ms)
-            ):
+            has_work = ranker.learns and (commands or feedback[key])
+            if has_work and _update(state, ranker, commands, feedback[key], now_ms):
                 last_changed[key] = now_ms
         for key in sorted(last_changed.keys() - rankers.keys(), key=last_changed.__getitem__)[:-_KEPT_RANKERS]:
             state.put(_KEY, dict.fromkeys(f"{key}:{part}" for part in _PARTS))
@@ -159,14 +154,7 @@ def _feedback(
         flags = np.array([index in rewarded for index in shown.tolist()])
         for trace in traces:
             if rewarded and each.place in trace.rows:
-                feedback = Feedback(
-                    trace,
-                    trace.rows.index(each.place),
-                    decision.size,
-                    shown,
-                    flags,
-                    (~free).nonzero()[0].tolist(),
-                    each.weight,
-                )
+                row, pinned = trace.rows.index(each.place), (~free).nonzero()[0].tolist()
+                feedback = Feedback(trace, row, decision.size, shown, flags, pinned, each.weight)
                 found[trace.key].append((each.wall_ms, feedback))
     return found

@@ -52,11 +52,8 @@ class PortfolioModel(Model[Allocation | None]):
         stored = self.load(origin_state, origin)
         if stored and stored.epoch == origin.lift_epoch and origin.settings.policy == surface.settings.policy:
             ours, theirs = (decode_summary(*each.get(PROGRESS, [SUMMARY_FIELD])) for each in (state, origin_state))
-            ours.portfolio, ours.portfolio_epoch, stored.epoch = (
-                theirs.portfolio,
-                surface.lift_epoch,
-                surface.lift_epoch,
-            )
+            ours.portfolio = theirs.portfolio
+            ours.portfolio_epoch = stored.epoch = surface.lift_epoch
             state.put(PROGRESS, {"allocation": encode(stored), SUMMARY_FIELD: encode(ours)})
 
 

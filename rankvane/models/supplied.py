@@ -27,6 +27,5 @@ class SuppliedModel(Model[None]):
         columns = np.fromiter(chain.from_iterable(listed), int)
         scores[np.arange(len(listed)).repeat(counts), columns] = counts.repeat(counts) - within_runs(counts)
         beliefs, experience = searches.beliefs()
-        return searches.prediction(beliefs["document"], scores, beliefs["stddev"], experience)._replace(
-            listed=scores > 0
-        )
+        prediction = searches.prediction(beliefs["document"], scores, beliefs["stddev"], experience)
+        return prediction._replace(listed=scores > 0)

@@ -1,4 +1,4 @@
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 from msgspec import Meta
@@ -22,11 +22,8 @@ class Exp3(Policy, tag="exp3", frozen=True):
     It assumes nothing about how rewards arise, so it follows ones that are erratic or adversarial.
     """
 
+    source: ClassVar[str] = "exp3"
     gamma: Annotated[float, Meta(ge=0.001, le=0.9)] = 0.1
-
-    @property
-    def source(self) -> str:
-        return "exp3"
 
     def scores(self, prediction: Prediction) -> Floats:
         return self._draw(prediction.location, prediction.real(), prediction.draws.uniform())

@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import msgspec
 import numpy as np
@@ -14,6 +14,7 @@ _BISECTIONS = 50
 class Portfolio(msgspec.Struct, tag_field="name", tag="portfolio", forbid_unknown_fields=True, frozen=True):
     """Move traffic to the policy with the highest upper bound on its reward (Azar, Lazaric and Brunskill 2013)."""
 
+    name: ClassVar[str] = "portfolio"
     policies: Annotated[
         dict[Annotated[str, msgspec.Meta(min_length=1, max_length=64)], SinglePolicy],
         msgspec.Meta(min_length=1, max_length=16),
@@ -33,10 +34,6 @@ class Portfolio(msgspec.Struct, tag_field="name", tag="portfolio", forbid_unknow
     @property
     def learns(self) -> bool:
         return not self.shares or any(each.learns for each in self.policies.values())
-
-    @property
-    def name(self) -> str:
-        return "portfolio"
 
 
 AnyPolicy = SinglePolicy | Portfolio

@@ -13,11 +13,8 @@ class Supplied(Policy, tag="supplied", frozen=True):
     learns: ClassVar[bool] = False
     fixed_reason: ClassVar[Literal["supplied"]] = "supplied"
 
+    source: ClassVar[str] = "supplied"
     ranking: Annotated[str, Meta(min_length=1, max_length=512)]
-
-    @property
-    def source(self) -> str:
-        return "supplied"
 
     def scores(self, prediction: Prediction) -> Floats:
         return prediction.location

@@ -86,10 +86,8 @@ class Surface(msgspec.Struct, dict=True, eq=False):
     @cached_property
     def shards(self) -> list["Surface"]:
         """Of this surface or lane. Each is a surface of its own, with a share of the queries."""
-        return [
-            replace(self, name=shard_name(self.unsharded_name, shard, self.shard_count))
-            for shard in range(self.shard_count)
-        ]
+        names = (shard_name(self.unsharded_name, shard, self.shard_count) for shard in range(self.shard_count))
+        return [replace(self, name=name) for name in names]
 
     @cached_property
     def partitions(self) -> list["Surface"]:

@@ -15,7 +15,7 @@ from rankvane.errors import ApiError, unknown_surface
 from rankvane.policies.incoming import Incoming
 from rankvane.records.log import INTERLEAVED, MISSING_RANKING, Decision, Trial
 from rankvane.records.surface import Surface
-from rankvane.serving.assignment import Part, enrol
+from rankvane.serving.assignment import enrol
 from rankvane.serving.explain import explain
 from rankvane.serving.interleaved import decide_interleaved
 from rankvane.serving.surfaces import Served, ServedSurfaces, WithArms
@@ -131,8 +131,8 @@ def _decide(
     """Each with the surface or lane that logs it."""
     served = with_arms[0]
     experiment = served.surface.running if learn else None
-    parts = enrol(decisions, pages, experiment, served.keyring) if experiment else [Part(None, range(len(pages)))]
-    for arm, rows in parts:
+    parts = enrol(decisions, pages, experiment, served.keyring) if experiment else {None: range(len(pages))}
+    for arm, rows in parts.items():
         served, own, own_pages = with_arms[0], pick(decisions, rows), pick(pages, rows)
         policy = trial = None
         if experiment and arm == INTERLEAVED:

@@ -114,12 +114,8 @@ class ServedSurfaces:
         if deployment is not self._deployment:
             former, self._deployment, surfaces = self._deployment, deployment, deployment.surfaces
             known = former.surfaces if former and former.secret == deployment.secret else {}
-            self._served = {
-                name: self._served[name]
-                if encode(known.get(name)) == encode(each)
-                else self._serve(each, deployment.secret)
-                for name, each in surfaces.items()
-            }
+            same = {name: self._served[name] for name in surfaces if encode(known.get(name)) == encode(surfaces[name])}
+            self._served = {name: same.get(name) or self._serve(surfaces[name], deployment.secret) for name in surfaces}
             self.ranking_by_numbers = {
                 name
                 for name, shards in self._served.items()
@@ -128,9 +124,8 @@ class ServedSurfaces:
 
     def _serve(self, surface: Surface, secret: bytes) -> list[WithArms]:
         def served(partition: Surface, parameters: _SharedParameters) -> Served:
-            cache = ModelCache(
-                partition, RedisState(self.client, partition), partial(parameters.read, partition.is_first)
-            )
+            state = RedisState(self.client, partition)
+            cache = ModelCache(partition, state, partial(parameters.read, partition.is_first))
             return Served(partition, Keyring(secret, partition.name), LogWriter(self.client, partition), cache)
 
         shared = [_SharedParameters(self.client, each) for each in surface.with_arms]

@@ -12,15 +12,14 @@ from rankvane.experiments.intervals import Interval
 from rankvane.records.experiment import Experiment
 from rankvane.records.log import encode
 from rankvane.records.packing import codec
-from rankvane.store import keys
-from rankvane.store.keys import ShardKeys
+from rankvane.store.keys import LATENCIES, ShardKeys, results_key
 from rankvane.store.log.reader import LogReader
 from rankvane.store.redis.client import RedisClient
 from rankvane.store.state.fenced import FencedTransaction
 from rankvane.store.state.progress import ShardProgress
 
 STEPS_S = 2, 60, 1800, 21_600
-KEPT_SAMPLES = 360
+KEPT_SAMPLES, KEPT_BUSIEST, KEPT_READINGS = 360, 1000, 240
 # The upper ends of the bins in which searches are counted by their time to answer. One more takes the rest.
 LATENCY_BOUNDS_S = 0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5
 _TRACE_FIELD = "#trace"
@@ -63,27 +62,21 @@ class ChartTransaction(FencedTransaction):
 
 def read_samples(client: RedisClient, surface: str, step_s: int, count: int = KEPT_SAMPLES) -> list[Sample]:
     """The latest, oldest first."""
-    return list(map(_SAMPLE.decode, client.one("LRANGE", f"{keys.ShardKeys(surface).timeline}{step_s}", -count, -1)))
+    return list(map(_SAMPLE.decode, client.one("LRANGE", f"{ShardKeys(surface).timeline}{step_s}", -count, -1)))
 
 
 def read_trace(client: RedisClient, experiment: Experiment) -> list[StoredTracePoint]:
-    stored = client.one(
-        "HGET", f"{keys.ShardKeys(experiment.settings.surface).results}{experiment.number}", _TRACE_FIELD
-    )
+    stored = client.one("HGET", results_key(experiment), _TRACE_FIELD)
     return msgspec.msgpack.decode(stored, type=list[StoredTracePoint]) if stored else []
 
 
 def add_latencies(client: RedisClient, counts: Sequence[int]) -> None:
     if any(counts):
-        client.call(*[("HINCRBY", keys.LATENCIES, at, count) for at, count in enumerate(counts) if count])
+        client.call(*[("HINCRBY", LATENCIES, at, count) for at, count in enumerate(counts) if count])
 
 
 def read_latencies(client: RedisClient) -> list[int]:
-    return [int(each or 0) for each in client.one("HMGET", keys.LATENCIES, *range(len(LATENCY_BOUNDS_S) + 1))]
-
-
-KEPT_BUSIEST = 1000
-KEPT_READINGS = 240
+    return [int(each or 0) for each in client.one("HMGET", LATENCIES, *range(len(LATENCY_BOUNDS_S) + 1))]
 
 
 def read_busiest(client: RedisClient, surface: str, count: int) -> dict[str, float]:
@@ -93,6 +86,5 @@ def read_busiest(client: RedisClient, surface: str, count: int) -> dict[str, flo
 
 def read_readings(client: RedisClient, surface: str) -> Records:
     """READING records, oldest first."""
-    return np.frombuffer(
-        b"".join(map(codec.decompress, client.one("LRANGE", ShardKeys(surface).readings, 0, -1))), READING
-    )
+    stored = client.one("LRANGE", ShardKeys(surface).readings, 0, -1)
+    return np.frombuffer(b"".join(map(codec.decompress, stored)), READING)

@@ -7,6 +7,7 @@ from redis.crc import REDIS_CLUSTER_HASH_SLOTS as SLOTS
 from redis.crc import key_slot
 
 from rankvane.models.state import EVENTS, PROGRESS, QUERIES, REWARDS
+from rankvane.records.experiment import Experiment
 from rankvane.records.surface import Surface, split_name
 
 _SLOT_TOLERANCE = 8
@@ -123,3 +124,7 @@ _named = lru_cache(4096)(ShardKeys)
 
 def keys_of(surface: Surface) -> ShardKeys:
     return _named(surface.name)
+
+
+def results_key(experiment: Experiment) -> str:
+    return f"{_named(experiment.settings.surface).results}{experiment.number}"

@@ -23,11 +23,8 @@ class Series(NamedTuple):
 def read_series(file: Path, value: str | None = None, day_first: bool | None = None) -> Series:
     """A row with no value is a gap. Rows with one time, as when the clocks go back, count as their mean."""
     separator, lines = split_table(file)
-    first = next(
-        (at for at, (_, cells) in enumerate(lines[:20]) if any(map(is_number, cells)) and any(map(is_time, cells))),
-        None,
-    )
-    if first is None:
+    rows = (at for at, (_, cells) in enumerate(lines[:20]) if any(map(is_number, cells)) and any(map(is_time, cells)))
+    if (first := next(rows, None)) is None:
         raise CommandError(f"{file} has no rows of a date and a number, such as `2027-01-31 14:05,120`.")
     while first and any(map(is_time, lines[first - 1][1])):
         first -= 1

@@ -39,9 +39,8 @@ def split_table(file: Path, most_lines: int | None = None, whole_width: bool = F
     text = list(islice(read_lines(file), most_lines))
 
     def rows(separator: str, count: int | None = None) -> list[Line]:
-        reader = csv.reader(
-            [line.strip(" \r\n") + "\n" for line in text[:count]], delimiter=separator, skipinitialspace=True
-        )
+        trimmed = [line.strip(" \r\n") + "\n" for line in text[:count]]
+        reader = csv.reader(trimmed, delimiter=separator, skipinitialspace=True)
         try:
             found = [
                 (reader.line_num, [unicodedata.normalize("NFKC", cell).strip() for cell in cells]) for cells in reader

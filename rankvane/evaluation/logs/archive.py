@@ -93,10 +93,8 @@ def _batches(
                 tables.append(archive.read(path).replace_schema_metadata())
         late = pa.concat_tables([CONVERSIONS.empty_table(), *tables])
         for table in _gathered(archive, own, columns, damaged):
-            kinds = (
-                table["policy"].combine_chunks().dictionary_encode().indices.to_numpy() * 2
-                + table["redrawable"].to_numpy()
-            )
+            policies = table["policy"].combine_chunks().dictionary_encode().indices.to_numpy()
+            kinds = policies * 2 + table["redrawable"].to_numpy()
             sizes, depths = _sizes(table["candidates"]), _sizes(table["result_indexes"])
             depths = np.maximum(depths, _sizes(table["feature_names"])) if "feature_names" in columns else depths
             for some in grouping(sizes, depths, kinds):
@@ -133,22 +131,23 @@ def _sizes(lists: Any) -> Ints:
     return sizes
 
 
+def _row_numbers(lists: Any) -> Ints:
+    return np.arange(len(lists)).repeat(_sizes(lists))
+
+
 def _rows(lists: Any, fill: float, width: int | None = None) -> Records:
     return padded(pc.list_flatten(lists).to_numpy(), _sizes(lists), fill, width)
 
 
 def _slates(table: pa.Table, late: pa.Table) -> Slates:
-    ids, queries = (
-        each.combine_chunks().dictionary_encode() for each in (pc.list_flatten(table["candidates"]), table["query"])
-    )
+    ids = pc.list_flatten(table["candidates"]).combine_chunks().dictionary_encode()
+    queries = table["query"].combine_chunks().dictionary_encode()
     sizes, offsets = _sizes(table["candidates"]), table["offset"].to_numpy()
     candidates, shown = padded(ids.indices.to_numpy(), sizes, -1), _rows(table["result_indexes"], -1).astype(int)
     width, pinned = candidates.shape[1], None
     if _sizes(table["pinned"]).any():
         pinned = np.zeros(candidates.shape, bool)
-        pinned[np.arange(len(table)).repeat(_sizes(table["pinned"])), pc.list_flatten(table["pinned"]).to_numpy()] = (
-            True
-        )
+        pinned[_row_numbers(table["pinned"]), pc.list_flatten(table["pinned"]).to_numpy()] = True
     people = pc.coalesce(table["user"], table["session"])
     named = people.is_valid().to_numpy()
     policy = msgspec.json.decode(table["policy"][0].as_py(), type=SinglePolicy)
@@ -180,13 +179,8 @@ def _slates(table: pa.Table, late: pa.Table) -> Slates:
 
 def _rewards(table: pa.Table, late: pa.Table, offsets: Ints, shape: tuple[int, ...]) -> dict[str, Floats]:
     rows = pc.index_in(late["decision_id"], table["decision_id"])
-    sources = [
-        (
-            np.arange(len(table)).repeat(_sizes(table["rewards"])),
-            pa.Table.from_struct_array(pc.list_flatten(table["rewards"]).combine_chunks()),
-        ),
-        (rows.drop_null().to_numpy(), late.filter(rows.is_valid())),
-    ]
+    timely = pa.Table.from_struct_array(pc.list_flatten(table["rewards"]).combine_chunks())
+    sources = (_row_numbers(table["rewards"]), timely), (rows.drop_null().to_numpy(), late.filter(rows.is_valid()))
     rewards: defaultdict[str, Floats] = defaultdict(lambda: np.zeros(shape))
     for rows, events in sources:
         places, values = events["position"].to_numpy() - 1 - offsets[rows], events["value"].fill_null(0).to_numpy()
@@ -203,16 +197,10 @@ def _features(table: pa.Table, width: int) -> SparseNumbers:
     headings = pc.list_flatten(table["feature_names"])
     names = pa.chunked_array(headings.chunks + listed["name"].chunks, pa.string()).combine_chunks().dictionary_encode()
     of_headings, of_listed = np.split(names.indices.to_numpy(), [len(headings)])
-    firsts, breadths, cells = (
-        np.arange(len(table)) * width,
-        _sizes(table["feature_names"]),
-        _sizes(table["feature_values"]),
-    )
+    breadths, cells = _sizes(table["feature_names"]), _sizes(table["feature_values"])
     candidates, places = np.divmod(within_runs(cells), breadths.repeat(cells))
-    rows = np.append(
-        firsts.repeat(cells) + candidates,
-        firsts.repeat(_sizes(table["sparse_features"])) + listed["candidate"].to_numpy(),
-    )
+    decisions = np.append(_row_numbers(table["feature_values"]), _row_numbers(table["sparse_features"]))
+    rows = decisions * width + np.append(candidates, listed["candidate"].to_numpy())
     columns = np.append(of_headings[(breadths.cumsum() - breadths).repeat(cells) + places], of_listed)
     values = np.append(pc.list_flatten(table["feature_values"]).to_numpy(), listed["value"].to_numpy())
     order = rows.argsort(kind="stable")

@@ -45,15 +45,8 @@ def _search(event: _Event) -> Search | None:
         raise ValueError("the first of `p` must be above 0 and at most 1")
     names = [_name(action, number) for number, action in enumerate(actions, 1)]
     features = [_numbers(action) for action in actions]
-    return Search(
-        "",
-        names,
-        [chosen - 1],
-        [0],
-        {"click": [0 - event.cost]},
-        (probability and [probability]) or None,
-        features=features,
-    )
+    propensities = [probability] if probability else None
+    return Search("", names, [chosen - 1], [0], {"click": [0 - event.cost]}, propensities, features=features)
 
 
 def _name(action: dict[str, Any], number: int) -> str:

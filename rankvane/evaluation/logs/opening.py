@@ -37,15 +37,12 @@ def open_log(
 def _read_file(file: Path, form: str | None, metrics: list[str]) -> Log:
     start = "".join(islice(filter(str.strip, read_lines(file)), 20)).lstrip()
     if not form and start.startswith("{"):
-        form = (
-            "dsjson"
-            if '"_label_' in start or '"_multi"' in start
-            else "ubi"
-            if '"query_id"' in start
-            and '"results"' not in start
-            and ('"user_query"' in start or '"action_name"' in start)
-            else "jsonl"
-        )
+        if '"_label_' in start or '"_multi"' in start:
+            form = "dsjson"
+        elif '"query_id"' in start and '"results"' not in start:
+            form = "ubi" if '"user_query"' in start or '"action_name"' in start else "jsonl"
+        else:
+            form = "jsonl"
     if not form and start.startswith("["):
         raise CommandError(f"{file} is a JSON array. Save it as JSON Lines, with one record on each line.")
     if form == "jsonl":

@@ -69,11 +69,7 @@ def read_rows(file: Path, metrics: list[str]) -> Log:
     def chunks() -> Iterator[pa.Table]:
         reading = rows()
         while some := list(islice(reading, 50_000)):
-            yield pa.table(
-                {
-                    key: ["" if row.get(name) is None else str(row[name]) for row in some]
-                    for key, name in columns.items()
-                }
-            )
+            cells = {key: [row.get(name) for row in some] for key, name in columns.items()}
+            yield pa.table({key: ["" if each is None else str(each) for each in own] for key, own in cells.items()})
 
     return read_showings(file, chunks, list(columns))

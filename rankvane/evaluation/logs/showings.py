@@ -61,9 +61,8 @@ def read_csv(file: Path, metrics: list[str]) -> Log:
                 table = pa.table({key: pc.utf8_trim_whitespace(batch[str(at)]) for key, at in columns.items()})
                 filled = sum(pc.not_equal(each, "").to_numpy().astype(int) for each in table.columns)
                 # Empty rows, notes in one cell, and a header that comes again hold no showing.
-                yield table.filter(
-                    (filled > 1) & pc.not_equal(table["document"], names[columns["document"]]).to_numpy()
-                )
+                is_header = pc.equal(table["document"], names[columns["document"]]).to_numpy()
+                yield table.filter((filled > 1) & ~is_header)
         except (pa.ArrowInvalid, OSError) as error:
             raise CommandError(f"{file}: {str(error)[:300]}") from None
 
@@ -77,12 +76,9 @@ def read_showings(file: Path, chunks: Chunks, columns: list[str], separator: str
     names: dict[str, int] = {}
     # Parsed rows take 30 bytes each, and parsing them again would take longer than all the rest.
     parts: list[dict[str, Any]] = []
+    numeric = [each for each in (*metrics, "position", "propensity") if each in columns]
     for table in filter(len, chunks()):
-        part: dict[str, Any] = {
-            each: _numbers(file, table, each, separator)
-            for each in (*metrics, "position", "propensity")
-            if each in columns
-        }
+        part: dict[str, Any] = {each: _numbers(file, table, each, separator) for each in numeric}
         query = _numbered(table["query"], queries, normal_query) if "query" in columns else np.zeros(len(table), int)
         part["pair"] = query << 32 | _numbered(table["document"], names)
         if "person" in columns:
@@ -107,16 +103,12 @@ def read_showings(file: Path, chunks: Chunks, columns: list[str], separator: str
     def batches(grouping: Grouping) -> Iterator[Slates]:
         for part in parts:
             query = part["pair"] >> 32
-            for rows in (
-                [np.arange(len(query))]
-                if len(counts) == 1 and counts[0] < 200
-                else grouping(counts[query], np.ones_like(query), 0)
-            ):
+            one_batch = len(counts) == 1 and counts[0] < 200
+            for rows in [np.arange(len(query))] if one_batch else grouping(counts[query], np.ones_like(query), 0):
                 own = query[rows[:1] if len(counts) == 1 else rows]
                 starts = counts.cumsum()[own] - counts[own]
-                used, candidates = np.unique(
-                    pairs[starts.repeat(counts[own]) + within_runs(counts[own])] & 0xFFFF_FFFF, return_inverse=True
-                )
+                documents = pairs[starts.repeat(counts[own]) + within_runs(counts[own])] & 0xFFFF_FFFF
+                used, candidates = np.unique(documents, return_inverse=True)
                 asked, asking = np.unique(own, return_inverse=True)
                 positions = part["position"][rows] - first if "position" in part else np.zeros(len(rows))
                 yield Slates(
@@ -149,10 +141,8 @@ def _check(file: Path, part: dict[str, Any], has_propensities: bool) -> None:
 
 def _numbered(texts: Any, numbers: dict[str, int], normal: Callable[[str], str] = str) -> Ints:
     encoded = texts.combine_chunks().dictionary_encode()
-    found: Ints = np.array([numbers.setdefault(normal(each), len(numbers)) for each in encoded.dictionary.to_pylist()])[
-        encoded.indices
-    ]
-    return found
+    distinct = [numbers.setdefault(normal(each), len(numbers)) for each in encoded.dictionary.to_pylist()]
+    return np.array(distinct).take(encoded.indices.to_numpy())
 
 
 def _numbers(file: Path, table: pa.Table, name: str, separator: str) -> Floats:
@@ -163,10 +153,9 @@ def _numbers(file: Path, table: pa.Table, name: str, separator: str) -> Floats:
         encoded = table[name].combine_chunks().dictionary_encode()
         cells = [_YES_AND_NO.get(cell.casefold(), cell) for cell in encoded.dictionary.to_pylist()]
         read = read_column(file, [(0, [cell]) for cell in cells], 0, name, separator, "Correct it.")
-        if words := [each for each in read if isinstance(each, str) and not each[:1].isdigit()] or [
-            e for e in read if isinstance(e, str)
-        ]:
-            raise CommandError(f"{file}: {words[0]!r} in `{name}` is not a number.") from None
+        if words := [each for each in read if isinstance(each, str)]:
+            word = min(words, key=lambda each: each[:1].isdigit())
+            raise CommandError(f"{file}: {word!r} in `{name}` is not a number.") from None
         numbers = np.array(read, float)[encoded.indices]
     if np.isinf(numbers).any():
         raise CommandError(f"{file}: `{name}` has an infinite number.")

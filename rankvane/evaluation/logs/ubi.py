@@ -1,7 +1,6 @@
 """Read OpenSearch's User Behavior Insights: queries and events, as a bulk file or as search hits."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -53,10 +52,7 @@ def read_ubi(file: Path) -> Log:
         if record.query_id is not None:
             _join(joined[str(record.query_id)], record)
 
-    def searches() -> Iterator[Search]:
-        return filter(None, map(_search, joined.values()))
-
-    log = read_searches(file, searches)
+    log = read_searches(file, lambda: filter(None, map(_search, joined.values())))
     if left_out := len(joined) - log.rows:
         log.notes.append(
             f"{left_out:,} query ids have no query text, or neither impressions nor hits, and are left out."
@@ -82,9 +78,7 @@ def _search(joined: _Joined) -> Search | None:
     """Impressions say what was seen. Without them, it is the first ten hits, or down to the last that was acted on."""
     # Some frontends count from 0 and some from 1.
     first = min(1, *joined.ordinals.values(), 1)
-    positions = {
-        name: joined.ordinals[name] - first for name in sorted(joined.ordinals, key=joined.ordinals.__getitem__)
-    }
+    positions = {name: ordinal - first for name, ordinal in sorted(joined.ordinals.items(), key=lambda each: each[1])}
     if not positions:
         hits, acted = list(dict.fromkeys(joined.hits))[:MAX_CANDIDATES], {name for _, name in joined.actions}
         depth = max([_FIRST_PAGE, *(at + 1 for at, name in enumerate(hits) if name in acted)])
@@ -93,12 +87,5 @@ def _search(joined: _Joined) -> Search | None:
         return None
     kinds = sorted({kind for kind, name in joined.actions if name in positions})
     rewards = {kind: [float((kind, name) in joined.actions) for name in positions] for kind in kinds}
-    return Search(
-        joined.query,
-        list(positions),
-        list(range(len(positions))),
-        list(positions.values()),
-        rewards,
-        None,
-        joined.person,
-    )
+    shown = list(range(len(positions)))
+    return Search(joined.query, list(positions), shown, list(positions.values()), rewards, None, joined.person)

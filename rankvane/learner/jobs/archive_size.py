@@ -46,9 +46,8 @@ class ArchiveMonitor:
     def _days_until_full(self, archive: Archive, size: int, daily: float) -> float | None:
         if not (disk := archive.disk()):
             return None
-        budget = disk.room_for_archive(
-            sum(each.used_bytes for each in read_all_health(self._client).values() if each.disk)
-        )
+        redis_bytes = sum(each.used_bytes for each in read_all_health(self._client).values() if each.disk)
+        budget = disk.room_for_archive(redis_bytes)
         # The oldest day stays until all of it has expired.
         final_size = min(daily * (self._options.days + 1), self._options.max_bytes or math.inf)
         return 0 if budget <= 0 else float(f"{budget / daily:.2g}") if final_size - size > budget else None
@@ -65,6 +64,5 @@ def _daily_bytes(files: Sequence[fs.FileInfo], now_ms: int) -> float:
     yesterday_ms = (now_ms // _DAY_MS - 1) * _DAY_MS
     recent = [each for each in files if _age_order(each)[0] >= day_folder(yesterday_ms)]
     begun_ms = min((each.mtime_ns // 10**6 for each in recent), default=0) if len(recent) == len(files) else 0
-    return float(
-        sum(each.size for each in recent) * _DAY_MS / max(now_ms - max(begun_ms, yesterday_ms), _LEAST_SPAN_MS)
-    )
+    span_ms = max(now_ms - max(begun_ms, yesterday_ms), _LEAST_SPAN_MS)
+    return float(sum(each.size for each in recent) * _DAY_MS / span_ms)

@@ -13,14 +13,7 @@ from rankvane.models.counters.codec import are_common
 from rankvane.models.state import QUERIES, State
 from rankvane.records.experiment import Experiment
 from rankvane.records.surface import Surface
-from rankvane.store.charts import (
-    STEPS_S,
-    ChartTransaction,
-    Sample,
-    read_latencies,
-    read_samples,
-    read_trace,
-)
+from rankvane.store.charts import STEPS_S, ChartTransaction, Sample, read_latencies, read_samples, read_trace
 from rankvane.store.log.reader import LogReader
 from rankvane.store.redis.client import RedisClient
 from rankvane.store.state.experiment_results import read_results

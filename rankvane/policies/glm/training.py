@@ -119,10 +119,9 @@ def train(
     weights[:-1, : glm.documents.shape[1]] = glm.documents[glm.rows_of(roster["key"])]
     weights[:, np.append(False, new_context), 0] = 0
 
-    terms = features.encode(examples.features), context.encode(examples.contexts)
-    shared, crossed, own = _fit(
-        memory, evidence, examples, terms, locate(keys, examples.documents), weights[rows, :, 0]
-    )
+    terms = [features.encode(examples.features), context.encode(examples.contexts)]
+    owners = locate(keys, examples.documents)
+    shared, crossed, own = _fit(memory, evidence, examples, terms, owners, weights[rows, :, 0])
     roster["constant"][members], roster["context"][members] = own.tally(slice(1)), own.tally(slice(1, None))
     roster["faded"][members], roster["learned"][members] = progress.faded, progress.learned
     tallies = shared.tally(model.FEATURES), crossed.tally(slice(None)), roster["constant"], roster["context"]
@@ -150,12 +149,7 @@ def _age(memory: GlmMemory, new_features: Flags, new_context: Flags, now_ms: int
 
 
 def _fit(
-    memory: GlmMemory,
-    evidence: Blocks,
-    examples: Examples,
-    terms: tuple[Floats, Floats],
-    owners: Ints,
-    standing: Floats,
+    memory: GlmMemory, evidence: Blocks, examples: Examples, terms: list[Floats], owners: Ints, standing: Floats
 ) -> list[Group]:
     """`owners` has each showing's block of `evidence`, or -1 where its document's `standing` weights hold."""
     progress, variances = memory.progress, memory.progress.variances

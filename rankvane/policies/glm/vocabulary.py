@@ -145,17 +145,14 @@ class Vocabulary(msgspec.Struct, dict=True):
         columns = [*self.columns, Column("")]
         index = {each.key: place for place, each in enumerate(self.columns) if each.bump is None}
         bumps = [place for place, each in enumerate(columns) if each.bump is not None and each.name in index]
+        peaks = np.array([columns[at].bump for at in bumps], np.float32)
         return (
             index,
             np.array([each.unit for each in columns], float),
             np.array([0 if each.flag else each.centre for each in columns], float),
             np.array([1 if each.flag else each.scale or np.inf for each in columns], float),
             np.array([each.flag for each in columns]),
-            (
-                bumps,
-                [index[columns[at].name] for at in bumps],
-                np.array([columns[at].bump for at in bumps], np.float32),
-            ),
+            (bumps, [index[columns[at].name] for at in bumps], peaks),
         )
 
     def observing(self, rows: Sequence[Row], now: int) -> "Vocabulary":

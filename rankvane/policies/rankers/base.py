@@ -21,14 +21,11 @@ Weights = Annotated[
 class Ranker(Policy, frozen=True, dict=True):
     """Without starting `weights` it has one more feature, the incoming rank, and starts from that alone."""
 
+    source: ClassVar[str] = "linear"
     start_size: ClassVar[float] = 1
     """The length to which starting weights are brought, for features that have a range of 1."""
 
     weights: Weights | None = None
-
-    @property
-    def source(self) -> str:
-        return "linear"
 
     @property
     def key(self) -> str:
@@ -39,9 +36,8 @@ class Ranker(Policy, frozen=True, dict=True):
         return str(self.__dict__["key"])
 
     def start(self) -> LinearWeights:
-        return LinearWeights(
-            np.array([float(self.weights is None)]), unseen=dict(self.weights or {}), gain=self.start_size
-        )
+        rank_weight = np.array([float(self.weights is None)])
+        return LinearWeights(rank_weight, unseen=dict(self.weights or {}), gain=self.start_size)
 
     def scores(self, prediction: Prediction) -> Floats:
         assert prediction.ranked

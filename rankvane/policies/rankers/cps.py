@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 from msgspec import Meta
@@ -23,11 +23,8 @@ class Cps(Duelling, tag="cps", frozen=True):
     The learner plays it, and workers pick among the survivors.
     """
 
+    method: ClassVar[Method] = "probabilistic"
     candidates: Annotated[int, Meta(ge=2, le=20)] = 6
-
-    @property
-    def method(self) -> Method:
-        return "probabilistic"
 
     def directions(self, searches: RankerInput) -> Floats:
         survivors = searches.model.directions
@@ -53,10 +50,8 @@ class Cps(Duelling, tag="cps", frozen=True):
         weights = model.gain * model.weights + self.delta * drawn
         # By past search, knock-out, challenger and place. Short pages are padded with places that change nothing.
         places = max(len(past.shown) for past in history)
-        chances, clicked = (
-            np.ones((len(history), count, self.candidates, places)),
-            np.zeros((len(history), places), bool),
-        )
+        chances = np.ones((len(history), count, self.candidates, places))
+        clicked = np.zeros((len(history), places), bool)
         for at, past in enumerate(history):
             chances[at, ..., : len(past.shown)] = _chances(weights @ past.features.T, past.shown)
             clicked[at, : len(past.shown)] = past.clicked

@@ -26,7 +26,7 @@ class Duelling(Ranker, frozen=True):
 
     @property
     def method(self) -> Method:
-        raise NotImplementedError
+        return "team_draft"
 
     @property
     def challengers(self) -> int:
@@ -43,9 +43,8 @@ class Duelling(Ranker, frozen=True):
 
     def explore(self, searches: RankerInput, scores: Floats, record: RankerTrace) -> Floats:
         record.directions = self.directions(searches)
-        teams = np.concatenate(
-            [scores[:, None], scores[:, None] + self.delta * searches.shifts(record.directions)], axis=1
-        )
+        challengers = scores[:, None] + self.delta * searches.shifts(record.directions)
+        teams = np.concatenate([scores[:, None], challengers], axis=1)
         orders = np.where(searches.free, -teams.swapaxes(0, 1), np.inf).argsort(kind="stable")
         lengths = np.tile(searches.free.sum(axis=1), (len(orders), 1))
         shown, owners = interleave(self.method, orders, lengths, searches.places, searches.seeds)

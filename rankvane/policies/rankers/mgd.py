@@ -4,7 +4,6 @@ import numpy as np
 from msgspec import Meta
 
 from rankvane.arrays import Floats
-from rankvane.interleaving.mixing import Method
 from rankvane.policies.rankers.duelling import Duelling, Step
 
 
@@ -13,10 +12,6 @@ class Mgd(Duelling, tag="mgd", frozen=True):
 
     learning_rate: Step = 0.03
     candidates: Annotated[int, Meta(ge=1, le=20)] = 9
-
-    @property
-    def method(self) -> Method:
-        return "team_draft"
 
     @property
     def challengers(self) -> int:

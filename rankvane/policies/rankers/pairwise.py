@@ -34,11 +34,8 @@ def ordered_pairs(impression: ClickedSearch, below: int) -> tuple[Floats, Floats
     Returns the winners' features less the losers', and each pair's weight against position bias: the chance of the
     page with the two swapped, as a share of that of either page.
     """
-    shown, clicked, scores = (
-        impression.shown[:_DEEPEST_PLACE],
-        impression.clicked[:_DEEPEST_PLACE],
-        impression.scores[0],
-    )
+    shown, clicked = impression.shown[:_DEEPEST_PLACE], impression.clicked[:_DEEPEST_PLACE]
+    scores = impression.scores[0]
     looked = clicked[: np.flatnonzero(clicked).max(initial=0) + 1 + below]
     winners, losers = np.nonzero(looked[:, None] & ~looked)
     odds = np.exp(np.maximum(scores - scores.max(), -300))

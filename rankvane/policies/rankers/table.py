@@ -64,9 +64,8 @@ def _ragged(rows: Rows, wanted: Sequence[str]) -> Numbers:
     columns = _columns(list(chain.from_iterable(numbers)), wanted)
     values = np.zeros((len(rows), len(columns) + 1))
     at = [columns.get(name, -1) for name in chain.from_iterable(numbers)]
-    values[np.arange(len(rows)).repeat(list(map(len, numbers))), at] = list(
-        chain.from_iterable(map(dict.values, numbers))
-    )
+    flat = list(chain.from_iterable(map(dict.values, numbers)))
+    values[np.arange(len(rows)).repeat(list(map(len, numbers))), at] = flat
     return Numbers(list(columns), values[:, :-1])
 
 

@@ -46,9 +46,8 @@ def apply_command(
     """What is given up gets a version first, so a rollback can be undone."""
     wanted = weights_of_version(command.version, start, versions)
     if command.action != "unfreeze" and model.learned != memory.versioned[0]:
-        add_version(
-            versions, model, memory, command.time_ms, "freeze" if command.action == "freeze" else "before a rollback"
-        )
+        cause = "freeze" if command.action == "freeze" else "before a rollback"
+        add_version(versions, model, memory, command.time_ms, cause)
     if command.action != "rollback":
         model.frozen = command.action == "freeze"
     elif wanted:

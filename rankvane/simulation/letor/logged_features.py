@@ -68,7 +68,6 @@ def aligned(pages: Sequence[LoggedPage]) -> tuple[list[str], list[csr_array]]:
     indexes, tables = {name: at for at, name in enumerate(distinct)}, []
     for size, (names, rows, columns, values) in pages:
         shared = np.array([indexes[name] for name in names], np.int32)[columns]
-        tables.append(
-            csr_array((values.astype(np.float64), (rows.astype(np.int32), shared)), shape=(size, len(indexes)))
-        )
+        cells = rows.astype(np.int32), shared
+        tables.append(csr_array((values.astype(np.float64), cells), shape=(size, len(indexes))))
     return list(indexes), tables

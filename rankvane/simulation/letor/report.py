@@ -18,9 +18,8 @@ def save_plot(curves: Mapping[str, Curves], title: str, file: Path) -> None:
         for label, each in curves.items():
             [line] = axes.plot(each.checks, each.offline, label=f"{label}, offline")
             so_far = each.shown.cumsum() / np.arange(1, len(each.shown) + 1)
-            axes.plot(
-                each.checks, so_far[each.checks - 1], "--", color=line.get_color(), label=f"{label}, online so far"
-            )
+            online = so_far[each.checks - 1]
+            axes.plot(each.checks, online, "--", color=line.get_color(), label=f"{label}, online so far")
         axes.set_xscale("log")
         axes.set_xlim(left=min(10, *(each.checks[-1] / 2 for each in curves.values())))
         axes.xaxis.set_major_formatter("{x:,.0f}")

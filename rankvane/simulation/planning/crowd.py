@@ -55,10 +55,8 @@ def read_crowd(file: Path, day_first: bool | None, rng: np.random.Generator) -> 
             break
     else:
         raise CommandError(f"{file} needs a header with the columns `user` and `clicks`, then one row for each search.")
-    clicks = []
-    for (line, cells), count in zip(
-        lines, read_column(file, lines, at["clicks"], "clicks", separator, "Correct it."), strict=True
-    ):
+    clicks, counts = [], read_column(file, lines, at["clicks"], "clicks", separator, "Correct it.")
+    for (line, cells), count in zip(lines, counts, strict=True):
         if isinstance(count, str) or (count or 0) < 0:
             raise CommandError(f"{file}, line {line}: {cells[at['clicks']]!r} is not a number of clicks.")
         clicks.append(count or 0)

@@ -49,9 +49,8 @@ def plan(
     plans = {}
     for method in METHODS:
         looks = range(_BATCH, len(people) + _BATCH, _BATCH)
-        for standings in run_trial(
-            method, people, lambda at: rankers.take(queries[at], eagerness[at]), looks, user, rng
-        ):
+        trial = run_trial(method, people, lambda at: rankers.take(queries[at], eagerness[at]), looks, user, rng)
+        for standings in trial:
             lead, users = standings.lead(CLICK, 1, 0), sum(each.people for each in standings.totals)
             advance(_BATCH)
         if method == "ab":

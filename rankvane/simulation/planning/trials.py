@@ -25,9 +25,8 @@ class Searches(NamedTuple):
     sizes: Ints
 
     def take(self, rows: Ints, eagerness: Floats) -> "Searches":
-        return Searches(
-            self.orders[:, rows], np.minimum(self.attraction[rows] * eagerness[:, None], 1), self.sizes[rows]
-        )
+        attraction = np.minimum(self.attraction[rows] * eagerness[:, None], 1)
+        return Searches(self.orders[:, rows], attraction, self.sizes[rows])
 
     def clicks(self, user: User) -> Floats:
         """Expected of an average search, under each arm."""
@@ -52,9 +51,8 @@ def run_trial(
         shown, owners = _pages(method, searches, arms[who], rng)
         attraction = np.take_along_axis(searches.attraction, shown, 1)
         clicked, positions = (user.click(attraction, rng) & (np.arange(SHOWN) < searches.sizes[:, None])).nonzero()
-        rewards = Rewards(
-            clicked, np.zeros_like(clicked), positions, np.zeros(len(clicked)), owners[clicked, positions]
-        )
+        slots, values = np.zeros_like(clicked), np.zeros(len(clicked))
+        rewards = Rewards(clicked, slots, positions, values, owners[clicked, positions])
         touched, whose = np.unique(who, return_inverse=True)
         outcomes = np.column_stack([np.ones(len(who)), design.outcomes(len(who), rewards)])
         rows[touched] = add_searches(totals, rows[touched], arms[touched], whose, outcomes, design.cap)

@@ -83,9 +83,8 @@ def play_day(
         regions = (rng.random((len(queries), 1)) > moment.regions.cumsum(axis=1)[queries, :-1]).sum(axis=1)
         reformulated = rng.random(len(queries)) < moment.reformulation[queries]
         stories = each.repeat(rng.poisson(moment.stories_a_second * ROUND_S))
-        orders = contender.rank(
-            Round(now_s, queries, regions, reformulated, stories, world.shifts(now_s - ROUND_S, now_s))
-        )
+        shifted = world.shifts(now_s - ROUND_S, now_s)
+        orders = contender.rank(Round(now_s, queries, regions, reformulated, stories, shifted))
         attraction = moment.attraction[queries[:, None], orders]
         contender.observe(queries, orders, user.click(attraction, rng))
         ideal, incoming = -np.sort(-moment.attraction)[queries, :shown], moment.attraction[queries, :shown]

@@ -97,10 +97,9 @@ class Archive:
     def files_after(self, surface: str, after: EntryId, since_ms: int) -> dict[str, tuple[EntryId, EntryId]]:
         """The range of each file in which a shard has archived entries after this one. Its dead drafts are deleted."""
         owner, found = split_name(surface)[0], {}
-        for day in self._days("decisions", owner):
-            for each in (
-                self.files.get_file_info(fs.FileSelector(day.path)) if day.base_name >= day_folder(since_ms) else ()
-            ):
+        days = [day for day in self._days("decisions", owner) if day.base_name >= day_folder(since_ms)]
+        for day in days:
+            for each in self.files.get_file_info(fs.FileSelector(day.path)):
                 if draft := _DRAFT.fullmatch(each.base_name):
                     if range_of(draft[1], surface):
                         self.files.delete_file(each.path)

@@ -11,14 +11,7 @@ import pyarrow as pa
 from msgspec.structs import astuple
 
 from rankvane.arrays import Ints
-from rankvane.records.log import (
-    INTERLEAVED,
-    Decision,
-    Entry,
-    Outcomes,
-    unpack_ids,
-    unpack_late,
-)
+from rankvane.records.log import INTERLEAVED, Decision, Entry, Outcomes, unpack_ids, unpack_late
 from rankvane.records.surface import Surface
 from rankvane.store.archive.features import archived_features, sparse_column
 from rankvane.store.archive.schema import CONVERSIONS, DECISIONS, REWARD
@@ -31,13 +24,8 @@ Signer = Callable[[str, int], list[str]]
 def decision_rows(settled: Sequence[tuple[Entry, Outcomes]], surface: Surface, sign: Signer) -> pa.Table:
     entries = [entry for entry, _ in settled]
     counts = np.array([len(entry.decisions) for entry in entries])
-    own = dict(
-        zip(
-            Decision.__struct_fields__,
-            zip(*map(astuple, chain(*(e.decisions for e in entries))), strict=True),
-            strict=True,
-        )
-    )
+    decisions = [astuple(decision) for entry in entries for decision in entry.decisions]
+    own = dict(zip(Decision.__struct_fields__, zip(*decisions, strict=True), strict=True))
     sizes, shown_counts = np.array(own["size"]), np.array(own["shown_count"])
 
     def by_entry(values: Sequence[object], name: str) -> pa.Array:
@@ -124,19 +112,14 @@ def _rewards(
     table = np.array(sorted(found), float).reshape(-1, 4)
     rows, positions, slots = table[:, :3].astype(np.int32).T
     documents = results.values.take(results.offsets.to_numpy()[rows] + positions - offsets[rows])
-    fields = (
-        documents,
-        pa.array(positions + 1),
-        pa.array(surface.slots).take(slots),
-        pa.array(table[:, 3], from_pandas=True),
-    )
+    kinds, values = pa.array(surface.slots).take(slots), pa.array(table[:, 3], from_pandas=True)
+    fields = documents, pa.array(positions + 1), kinds, values
     return _lists(pa.StructArray.from_arrays(fields, fields=list(REWARD)), np.bincount(rows, minlength=len(offsets)))
 
 
 def _experiment_and_arm(entry: Entry, surface: Surface) -> tuple[str | None, str | None]:
     for experiment in surface.experiments:
         if entry.trial and entry.trial.number == experiment.number and entry.trial.arm >= INTERLEAVED:
-            return experiment.name, None if entry.trial.arm == INTERLEAVED else list(experiment.settings.arms)[
-                entry.trial.arm
-            ]
+            arm = entry.trial.arm
+            return experiment.name, None if arm == INTERLEAVED else list(experiment.settings.arms)[arm]
     return None, None

@@ -90,13 +90,8 @@ def put_surface(client: RedisClient, name: str, settings: Settings) -> Surface:
 def _refuse_if_used(client: RedisClient, surface: Surface) -> None:
     """Only the first shard keeps its keys, so only there is a search safe that a worker logs meanwhile."""
     progress = read_progress(client, surface.name)
-    if (
-        surface.shard_count > 1
-        or surface.experiments_started
-        or progress.logged
-        or progress.queries
-        or progress.commands
-    ):
+    used = progress.logged or progress.queries or progress.commands or surface.experiments_started
+    if used or surface.shard_count > 1:
         message = f"`shards`: {surface.name!r} stays at {surface.shard_count}; import its archive into a new surface"
         raise ApiError("shards_fixed", message)
 

@@ -46,6 +46,5 @@ def change_experiment(
 
 
 def delete_experiment(client: RedisClient, experiment: Experiment) -> None:
-    results = keys.ShardKeys(experiment.settings.surface).results
     client.one("HDEL", keys.EXPERIMENTS, experiment.name)
-    client.one("DEL", f"{results}{experiment.number}")
+    client.one("DEL", keys.results_key(experiment))

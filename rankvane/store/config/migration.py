@@ -35,14 +35,8 @@ def migrate(client: RedisClient) -> None:
     for surface in deployment.surfaces.values():
         for partition in surface.partitions:
             own = keys_of(partition)
-            client.one(
-                *script(
-                    "migrate_log",
-                    (own.log, own.progress, own.clock, f"{own.log}:draft"),
-                    own.entry,
-                    own.impression_index,
-                )
-            )
+            names = own.log, own.progress, own.clock, f"{own.log}:draft"
+            client.one(*script("migrate_log", names, own.entry, own.impression_index))
             progress, state = read_progress(client, partition.name), RedisState(client, partition)
             hash_categories(state)
             if state.writes:

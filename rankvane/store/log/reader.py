@@ -4,15 +4,7 @@ from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from rankvane.records.log import (
-    CREDITED_FIELD,
-    REWARD_IDENTITY,
-    WEIGHTS_FIELD,
-    Entry,
-    EntryId,
-    Outcomes,
-    unpack_entry,
-)
+from rankvane.records.log import CREDITED_FIELD, REWARD_IDENTITY, WEIGHTS_FIELD, Entry, EntryId, Outcomes, unpack_entry
 from rankvane.store.keys import ShardKeys
 from rankvane.store.log.clock import Clock
 from rankvane.store.redis.client import RedisClient
@@ -95,11 +87,9 @@ class LogReader:
             fields = dict(zip(flat[::2], flat[1::2], strict=True))
             weights, credited = fields.pop(WEIGHTS_FIELD, b""), fields.pop(CREDITED_FIELD, b"")
             events = list(REWARD_IDENTITY.iter_unpack(b"".join(fields)))
-            outcomes.append(
-                Outcomes(entry, events, weights, list(fields.values()), credited, clock.to_wall(entry.ms) - entry.ms)
-            )
+            skew_ms = clock.to_wall(entry.ms) - entry.ms
+            outcomes.append(Outcomes(entry, events, weights, list(fields.values()), credited, skew_ms))
         return outcomes
 
     def late_conversions(self, count: int) -> list[bytes]:
-        oldest: list[bytes] = self.client.one("LRANGE", self.keys.late, 0, count - 1) if count else []
-        return oldest
+        return self.client.one("LRANGE", self.keys.late, 0, count - 1) if count else []

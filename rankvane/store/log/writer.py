@@ -48,14 +48,8 @@ class LogWriter:
         keys, (packed, attachment) = self._keys, pack_entry(entry)
         staged = keys.attachment + (secrets.token_hex(8) if attachment else "")
         sizes = plain_size(packed), sum(map(plain_size, filter(None, (entry.features, entry.traces))))
-        arguments = (
-            packed,
-            encode(impression_index),
-            len(entry.decisions),
-            *sizes,
-            impression_index.window_ms,
-            give_up_ms,
-        )
+        index, count = encode(impression_index), len(entry.decisions)
+        arguments = packed, index, count, *sizes, impression_index.window_ms, give_up_ms
         stage = [("SET", staged, attachment, "PX", _STAGED_MS)] if attachment else []
         prefixes = keys.entry, keys.impression_index, keys.attachment
         append = script("append", (keys.log, keys.progress, keys.clock, staged), *prefixes, *arguments)
@@ -75,7 +69,5 @@ class LogWriter:
         for entry, place, document, slot, impression, value, window_ms in map(astuple, rewards):
             packed_value = b"" if value is None else REWARD_VALUE.pack(value)
             arguments += (str(entry), *pack_reward(entry, place, document, slot, impression), packed_value, window_ms)
-        outcomes: list[int] = self._client.one(
-            *script("reward", (keys.pending, keys.progress, keys.late, keys.clock), *arguments)
-        )
-        return outcomes
+        names = keys.pending, keys.progress, keys.late, keys.clock
+        return list(self._client.one(*script("reward", names, *arguments)))

@@ -50,9 +50,8 @@ def read_health(client: RedisClient, address: NodeAddress) -> NodeHealth:
         int(info_field(info, name) or 0) for name in ("used_memory", "mem_not_counted_for_evict", "maxmemory")
     )
     # The processes of a server with a private Redis run in its data folder.
-    return NodeHealth(
-        milliseconds(time), used - spare, limit, Disk.of(".") if client.url == URL_IN_DATA_FOLDER else None
-    )
+    disk = Disk.of(".") if client.url == URL_IN_DATA_FOLDER else None
+    return NodeHealth(milliseconds(time), used - spare, limit, disk)
 
 
 def read_all_health(client: RedisClient) -> dict[NodeAddress, NodeHealth]:

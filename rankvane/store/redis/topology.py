@@ -68,9 +68,8 @@ class Topology:
         return self.layout
 
     def _ask(self, address: NodeAddress) -> Layout:
-        node = self._informants[address] = self._informants[address] or Connection(
-            self.url.seed_options, address, _TIMEOUT_S
-        )
+        node = self._informants[address] or Connection(self.url.seed_options, address, _TIMEOUT_S)
+        self._informants[address] = node
         if service := self.url.service:
             [primary] = node.exchange([("SENTINEL", "GET-MASTER-ADDR-BY-NAME", service)])
             if not primary:

@@ -27,9 +27,8 @@ def leave_import(client: RedisClient, shard: Surface, ids: list[str], part: Impo
     keys, limits, skipped = keys_of(shard), (_MOST_WAITING_PARTS, _REMEMBERED_PARTS), 0
     while skipped < len(ids):
         command = encode(Imported([each for each in part.searches[skipped:] if shard.shard_of(each[0]) == shard.shard]))
-        repeats = client.one(
-            *script("import", (keys.commands, keys.imported), command, skipped, *limits, *ids[skipped:])
-        )
+        arguments = command, skipped, *limits, *ids[skipped:]
+        repeats = client.one(*script("import", (keys.commands, keys.imported), *arguments))
         if repeats < 0:
             raise ApiError("busy", "earlier parts are waiting for the learner; send this one again")
         if repeats == skipped:

@@ -8,7 +8,7 @@ from msgspec.structs import astuple
 from rankvane.experiments.totals import Totals
 from rankvane.records.experiment import Experiment
 from rankvane.records.packing import unpack_arrays
-from rankvane.store.keys import ShardKeys
+from rankvane.store.keys import results_key
 from rankvane.store.redis.client import RedisClient
 
 
@@ -33,8 +33,6 @@ class Results(msgspec.Struct):
 
 def read_results(client: RedisClient, experiment: Experiment, writers: Sequence[str] = ()) -> Results:
     """The surface and each lane write their own part. By default this is the sum of all."""
-    surface = experiment.settings.surface
-    stored = client.one(
-        "HMGET", f"{ShardKeys(surface).results}{experiment.number}", *(writers or [surface, *experiment.arm_states])
-    )
+    writers = writers or [experiment.settings.surface, *experiment.arm_states]
+    stored = client.one("HMGET", results_key(experiment), *writers)
     return sum((unpack_arrays(each, Results) for each in stored if each), Results.blank(experiment))

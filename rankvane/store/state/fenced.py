@@ -27,10 +27,8 @@ class FencedTransaction:
         """Let settled entries leave Redis, but for what late conversions need."""
         keys, last = self._keys, entries[-1].id
         if conversion_window_ms:
-            conversion_index = ConversionIndex(
-                self._progress.clicks + self._progress.conversions, [entry.id for entry in entries]
-            )
-            self._write("RPUSH", keys.conversion_index, encode(conversion_index))
+            index = ConversionIndex(self._progress.clicks + self._progress.conversions, [entry.id for entry in entries])
+            self._write("RPUSH", keys.conversion_index, encode(index))
         else:
             self._write_each(("DEL",), [f"{keys.rewards}{entry.id}" for entry in entries])
         self._write_each(("DEL",), [f"{keys.entry}{entry.id}" for entry in entries])

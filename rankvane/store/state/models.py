@@ -56,10 +56,8 @@ class RedisState:
     def _sources(self, key: str) -> list[str]:
         """An arm starts each query from its surface's counters."""
         keys = keys_of(self._surface)
-        return [
-            self.copies.get(keys.prefix + key, keys.prefix + key),
-            *([keys.shared + key] * (key == QUERIES and self._surface.is_arm_state)),
-        ]
+        own = self.copies.get(keys.prefix + key, keys.prefix + key)
+        return [own, keys.shared + key] if key == QUERIES and self._surface.is_arm_state else [own]
 
     def _sample_own(self, key: str, count: int) -> list[bytes | None]:
         fields: set[bytes] = set()

@@ -88,9 +88,8 @@ def take_handovers(client: RedisClient, surface: Surface, progress: ShardProgres
                 try:
                     handover = _HANDOVER.decode(packed)
                     # The first shard holds a turn's plays unpacked, and mostly zeros swell a hundredfold.
-                    size += max(
-                        len(packed), sum(plain_size(each.traces) for each, _ in handover.settled if each.traces)
-                    )
+                    unpacked = sum(plain_size(each.traces) for each, _ in handover.settled if each.traces)
+                    size += max(len(packed), unpacked)
                     handovers.append(handover)
                 except (msgspec.DecodeError, UnicodeDecodeError, ZstdError) as error:
                     log.error("Handover %s of %s cannot be decoded, and is passed over: %r", entry, shard.name, error)

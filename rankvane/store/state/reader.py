@@ -6,12 +6,7 @@ import msgspec
 import numpy as np
 
 from rankvane.arrays import Floats, Keys
-from rankvane.records.log import (
-    REWARD_ENTRY,
-    WEIGHTS_FIELD,
-    ConversionIndex,
-    EntryId,
-)
+from rankvane.records.log import REWARD_ENTRY, WEIGHTS_FIELD, ConversionIndex, EntryId
 from rankvane.records.surface import Surface
 from rankvane.store.log.reader import LogReader
 from rankvane.store.redis.client import RedisClient, read_fields

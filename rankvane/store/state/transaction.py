@@ -83,9 +83,8 @@ class Transaction(FencedTransaction):
         self.store(state)
 
     def hand_over(self, handover: Handover) -> None:
-        self._write(
-            "XADD", self._keys.outbox, "*", "after_ms", self._progress.settled_to.ms, "handover", encode(handover)
-        )
+        after_ms = self._progress.settled_to.ms
+        self._write("XADD", self._keys.outbox, "*", "after_ms", after_ms, "handover", encode(handover))
 
     def mark_taken(self, taken: Taken) -> None:
         if taken.damaged:
