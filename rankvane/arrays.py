@@ -19,12 +19,12 @@ def text_key(text: str) -> int:
 
 
 def text_keys(texts: Iterable[str]) -> Keys:
-    """`text_key` of each text, without a Python call per text."""
+    """Return the 64-bit hash of each text, as `text_key` does, without a Python call per text."""
     return np.fromiter(map(xxh3_64_intdigest, map(str.encode, texts)), np.uint64)
 
 
 def locate(known: Keys, wanted: Keys) -> Ints:
-    """The index in `known` of each wanted key, or -1.
+    """Return the index in `known` of each wanted key, or -1.
 
     >>> locate(np.array([7, 3], np.uint64), np.array([3, 9, 7], np.uint64)).tolist()
     [1, -1, 0]

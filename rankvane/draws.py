@@ -25,6 +25,8 @@ def normal_quantiles() -> Floats:
 
 
 class Draws(NamedTuple):
+    """Gives one random number for each search (a row) and document (a column)."""
+
     seeds: Keys
     """One column."""
     documents: Keys
@@ -44,7 +46,7 @@ class Draws(NamedTuple):
 
 
 def gamma_quantile(mean: Floats, stddev: Floats, z: Floats) -> Floats:
-    """The point of a gamma distribution that matches the normal score `z` (Wilson and Hilferty 1931)."""
+    """Return the point of a gamma distribution that matches the normal score `z` (Wilson and Hilferty 1931)."""
     third = stddev / 3
     root = np.maximum(1 + third * (z - third), 0)
     return mean * root * root * root

@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 
 def read_if_present(file: Path) -> str:
-    """A file in which a power cut left zeros counts as absent."""
+    """Return a file's text, or "" if it is absent or a power cut has left zeros in it."""
     text = file.read_text(errors="replace") if file.exists() else ""
     return "" if "\0" in text else text.strip()
 
@@ -20,7 +20,7 @@ def write_privately(file: Path, text: str) -> None:
 
 @contextmanager
 def private_file(file: Path) -> Iterator[BinaryIO]:
-    """The file is written whole or not at all, even in a power cut, and only its owner may read it."""
+    """Write a file that only its owner may read, whole or not at all, even in a power cut."""
     draft = file.with_suffix(".draft")
     try:
         with open(draft, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as stream:

@@ -1,4 +1,4 @@
-"""A worker's short memory of what one shard has learned."""
+"""A worker's short-lived cache of what one shard has learned."""
 
 import math
 import time
@@ -30,7 +30,7 @@ def load_parameters(surface: Surface, first_shard: State, previous: Mapping[str,
 
 
 class ModelCache:
-    """The models' parameters and the counters' beliefs. It is emptied whole when it is old."""
+    """Holds the models' parameters and the counters' beliefs. It is emptied whole when it is old."""
 
     def __init__(self, surface: Surface, state: State, read_parameters: Callable[[], dict[str, Any]]) -> None:
         self._state, self._read_parameters = state, read_parameters
@@ -43,6 +43,7 @@ class ModelCache:
         self.counters = BeliefCache(self._state, self.parameters.get(COUNTERS.source, _NO_PRIOR), self.counters.weights)
 
     def begin_batch(self) -> None:
+        """Read the parameters again if they are old, or if traffic is light enough to afford it."""
         now = time.monotonic()
         if now > self._expires or now - self._used_at > _QUIET_S:
             self.parameters, self._expires = self._read_parameters(), now + self._fresh_s

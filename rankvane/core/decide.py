@@ -29,6 +29,8 @@ T = TypeVar("T")
 
 
 class Decided(NamedTuple):
+    """The searches that one policy has ordered, with all that the log needs of them."""
+
     policy: SinglePolicy
     arm: Arm | None
     pages: list[Page]
@@ -81,7 +83,7 @@ def decide(
     policy: AnyPolicy | None = None,
     trial: Trial | None = None,
 ) -> list[tuple[Sequence[int], Decided]]:
-    """One `Decided` for each policy that takes part, with the indexes of its decisions."""
+    """Order the searches. Return a `Decided` for each policy that takes part, with its searches' indexes."""
     cache.begin_batch()
     decided = []
     policy = policy or surface.settings.policy
@@ -95,11 +97,12 @@ def decide(
 
 
 def traces_of(prediction: Prediction, rows: Sequence[int]) -> list[RankerTrace]:
+    """Return the prediction's ranker trace, if it has one, labelled with its searches' rows in the entry."""
     return [replace(prediction.ranked.trace, rows=list(rows))] if prediction.ranked else []
 
 
 def pick(items: list[T], rows: Sequence[int]) -> list[T]:
-    """`rows` rise."""
+    """Return the items at `rows`, which must be in rising order."""
     return items if len(rows) == len(items) else [items[row] for row in rows]
 
 
@@ -119,12 +122,13 @@ def arrange(decisions: Sequence[Decision], scores: Floats) -> list[list[int]]:
 
 
 def log_records(decided: Decided, surface: Surface) -> tuple[Entry, ImpressionIndex]:
+    """Build the log's entry for these decisions, and the index against which their clicks are checked."""
     decisions, documents, prediction = decided.decisions, decided.prediction.draws.documents, decided.prediction
     shown_counts = [decision.shown_count for decision in decisions]
     shown: Ints = np.fromiter(chain.from_iterable(decided.orders), np.uint16)
     real = prediction.real() if sum(prediction.sizes) < documents.size else ...
-    # A play has the numbers already, unless its table had no room for all names.
-    in_plays = decided.traces and all(len(trace.names) < MAX_FEATURES for trace in decided.traces)
+    # A trace has the numbers already, unless its table had no room for all names.
+    in_traces = decided.traces and all(len(trace.names) < MAX_FEATURES for trace in decided.traces)
     entry = Entry(
         decided.policy,
         decisions,
@@ -134,7 +138,7 @@ def log_records(decided: Decided, surface: Surface) -> tuple[Entry, ImpressionIn
         b"" if prediction.multiplier is None else prediction.multiplier[real].tobytes(),
         prediction.experience.tobytes(),
         decided.arm,
-        b"" if in_plays and not needs_of(surface).features else pack_features(decided.pages),
+        b"" if in_traces and not needs_of(surface).features else pack_features(decided.pages),
         decided.trial,
         pack_traces(decided.traces),
         # During an experiment, those outside the holdout may get another policy than this one.

@@ -14,7 +14,8 @@ _SIGNATURE_BYTES = 12
 
 
 def normal_query(query: str) -> str:
-    """
+    """Fold a query's case, Unicode form and spaces.
+
     >>> normal_query("  Cafe\u0301\u00a0 NOIR ") == normal_query("caf\u00e9 noir")
     True
     """
@@ -24,13 +25,17 @@ def normal_query(query: str) -> str:
 
 
 class DecisionAddress(NamedTuple):
+    """Where a decision is in its shard's log."""
+
     entry: EntryId
     place: int
 
 
 class Keyring:
+    """Hashes queries and people, and signs decisions' ids."""
+
     def __init__(self, secret: bytes, name: str) -> None:
-        """A lane differs from its surface only in its signatures, so a decision's id does not give its arm away."""
+        """An arm state differs from its surface only in its signatures, so an id does not give its arm away."""
         surface, arm_state, shard = split_name(name)
 
         def salt(purpose: bytes) -> int:
@@ -58,19 +63,19 @@ class Keyring:
         return xxh3_64_intdigest(session + offset.to_bytes(4), self._draw_salt ^ query_key)
 
     def bucket_hash(self, person: bytes, salt: int = 0) -> int:
-        """A person's lasting 64-bit lottery number on this surface, or in one of its experiments."""
+        """Return the lasting 64-bit hash that assigns a person to the holdout, or to an experiment's arm."""
         return xxh3_64_intdigest(person, salt or self._holdout_salt)
 
     def experiment_salt(self, number: int) -> int:
         return xxh3_64_intdigest(number.to_bytes(8), self._holdout_salt)
 
     def decision_ids(self, entry: str, count: int) -> list[str]:
-        """`surface.shard.entry.place.signature`, which is safe in a URL and in HTML."""
+        """Return an entry's ids. Each is `surface.shard.entry.place.signature`, safe in a URL and in HTML."""
         addresses = [f"{self._shard}.{entry}.{place}" for place in range(count)]
         return [f"{address}.{_digest(self._signer, address).hex()}" for address in addresses]
 
     def address_of(self, decision_id: str) -> DecisionAddress | None:
-        """None unless this keyring signed the id."""
+        """Return where a decision is in the log, or None unless this keyring signed its id."""
         address, _, signature = decision_id.rpartition(".")
         if not hmac.compare_digest(signature.encode(), _digest(self._signer, address).hex().encode()):
             return None
@@ -79,7 +84,7 @@ class Keyring:
 
 
 def origin_of(decision_id: str) -> tuple[str, int]:
-    """The surface and the shard that an id claims to be from."""
+    """Return the surface and the shard that an id claims to be from."""
     surface, shard, *_ = *decision_id.rsplit(".", 4), ""
     return surface, int(shard) if shard.isdecimal() else 0
 

@@ -8,12 +8,14 @@ from rankvane.errors import invalid
 
 
 class Rule(Protocol):
+    """Fixes the places of some candidates, whatever the policy says."""
+
     def constrain(self, page: Page) -> Constraints | None:
         """Return what it fixes on this page, if anything."""
 
 
 class RequestPins:
-    """The request's own `pinned`."""
+    """Applies the request's own `pinned`."""
 
     def constrain(self, page: Page) -> Constraints | None:
         if not (pinned := page.request.pinned):
@@ -31,6 +33,7 @@ RULES: list[Rule] = [RequestPins()]
 
 
 def apply_rules(page: Page) -> Page:
+    """Add every rule's constraints to the page, in place, and return it."""
     for rule in RULES:
         if found := rule.constrain(page):
             page.constraints |= found

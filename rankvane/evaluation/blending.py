@@ -9,7 +9,7 @@ _LEAST_SHARE = 0.005
 
 
 def blend(gains: Floats) -> Floats:
-    """Each policy's share. `gains` has a row a policy and a column a metric, relative to the first row's policy.
+    """Return each policy's share. `gains` has a row a policy and a column a metric, relative to the first row.
 
     >>> blend(np.array([[0, 0], [0.3, -0.1], [-0.1, 0.3], [-0.5, 0.1]])).round(1).tolist()
     [0.0, 0.5, 0.5, 0.0]

@@ -21,18 +21,20 @@ _CELLS = 200_000
 
 
 def uniform(slates: Slates) -> Floats:
+    """Return the chances under a uniform shuffle of the candidates that are not pinned."""
     free = slates.free()
     chances: Floats = (free / np.maximum(free.sum(axis=1, keepdims=True), 1))[:, None]
     return chances
 
 
 def certain(slates: Slates, picks: Ints) -> Floats:
+    """Return the chances under a policy that always makes these picks."""
     chances: Floats = (picks[..., None] == np.arange(slates.candidates.shape[1])).astype(np.float32)
     return chances
 
 
 def picks_by(slates: Slates, scores: Floats, rows: slice = slice(None)) -> Ints:
-    """The candidate for each logged place, or -1 where there is none. `scores` may have leading axes."""
+    """Return the candidate that the scores put in each logged place, or -1. `scores` may have leading axes."""
     free, places = slates.free(), slates.places()[rows]
     free = free if len(free) == 1 else free[rows]
     orders = (-scores if free.all() else np.where(free, -scores, np.inf)).argsort(kind="stable")
@@ -48,7 +50,7 @@ def drawn(
     rng: np.random.Generator,
     first: Callable[[slice, Ints], Ints] | None = None,
 ) -> Floats:
-    """`first` may replace the picks of the first draw."""
+    """Estimate a policy's chances by drawing its pages many times. `first` may replace the first draw's picks."""
     width, places = slates.candidates.shape[1], slates.shown.shape[1]
     count, documents = DRAWS if policy.randomised else 1, text_keys(map(str, range(width)))[None]
     chances, step = np.empty((len(slates), places, width), np.float32), max(_CELLS // (count * width), 1)
@@ -72,7 +74,7 @@ def drawn(
 
 
 def played(slates: Slates, logging: Logging, rng: np.random.Generator) -> tuple[Floats | None, Floats]:
-    """Those of the logging policy itself, if they can be known, and those of what was played, the holdout included."""
+    """Return the logging policy's own chances, if they can be known, and those with the holdout mixed in."""
     shown, holdout = certain(slates, slates.shown), logging.holdout[:, None]
     if not logging.redrawable:
         return None if holdout.any() else shown, shown

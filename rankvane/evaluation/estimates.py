@@ -22,7 +22,7 @@ ROWS, SLOTS, OBSERVED, WEIGHT, WEIGHTED, ROBUST, UNSUPPORTED = range(7)
 
 
 class Bottou(msgspec.Struct):
-    """Without weights above `bound`. More data narrows the outer interval, and more exploration the inner."""
+    """An estimate without weights above `bound`. More data narrows `outer`, and more exploration `inner`."""
 
     bound: float
     outer: Interval
@@ -30,7 +30,7 @@ class Bottou(msgspec.Struct):
 
 
 class Estimates(msgspec.Struct):
-    """Reward for a logged row. The numbers are null where `problem` says why the log supports none."""
+    """A policy's reward for a logged row. The numbers are null where `problem` says why there are none."""
 
     ips: Interval
     snips: Interval
@@ -47,6 +47,7 @@ class Estimates(msgspec.Struct):
 
 
 def groups_of(people: Keys, seen: int) -> Ints:
+    """Assign rows to groups by person, or by their number after the `seen` earlier rows if they have none."""
     numbers = np.arange(seen, seen + len(people))
     groups: Ints = np.where(people != 0, (people % np.uint64(GROUPS)).astype(int), numbers % GROUPS)
     return groups * _PARTS + numbers // 7 % _PARTS
@@ -57,6 +58,8 @@ def folds_of(people: Keys, seen: int, folds: int) -> Ints:
 
 
 class Sums:
+    """Adds up what the estimates need, for one policy and one metric."""
+
     def __init__(self) -> None:
         self._sums: Floats = np.zeros((7, GROUPS * _PARTS))
         self._squared_weights = self._least = self._most = 0.0
@@ -69,7 +72,7 @@ class Sums:
     def add(
         self, groups: Ints, real: Floats, weights: Floats, rewards: Floats, robust: Floats, unsupported: Floats | None
     ) -> None:
-        """One row a decision, and zero for padding. `unsupported` is None if only the played propensities are known."""
+        """Add a row a decision, padded with zeros. `unsupported` is None if only logged propensities are known."""
         columns = np.ones((len(groups), 1)), real, rewards, weights, weights * rewards, robust, unsupported
         for sums, column in zip(self._sums, columns, strict=True):
             sums += 0 if column is None else np.bincount(groups, column.sum(axis=1), len(sums))
@@ -101,16 +104,16 @@ class Sums:
         unsupported = lacking / slots if self._support_known else max(shortfall, 0)
         effective, depth = weight**2 / (self._squared_weights or 1), slots / rows
         # What the policy would have shown, and the log never did, may have earned anything.
-        doubt = unsupported * depth * self._least, unsupported * depth * (self._most or 1)
+        slack = unsupported * depth * self._least, unsupported * depth * (self._most or 1)
         snips = depth * weighted / (weight or 1)
         per_slot = depth * residuals(WEIGHTED, WEIGHT) + snips / depth * residuals(SLOTS, ROWS)
-        about_snips = doubt[0] - unsupported * snips, doubt[1] - unsupported * snips
+        about_snips = slack[0] - unsupported * snips, slack[1] - unsupported * snips
         guessed = (robust - weighted) / rows * bool(unsupported)
-        about_robust = doubt[0] - min(max(guessed, 0), doubt[1]), doubt[1]
+        about_robust = slack[0] - min(max(guessed, 0), slack[1]), slack[1]
         typical_weight = self._squared_weights / (weight or 1)
         steps = self._steps(typical_weight / rows)
         found = [
-            _interval(weighted / rows, residuals(WEIGHTED, ROWS), doubt, steps),
+            _interval(weighted / rows, residuals(WEIGHTED, ROWS), slack, steps),
             _interval(snips, per_slot, about_snips, self._steps(typical_weight * depth / (weight or 1))),
             _interval(robust / rows, residuals(ROBUST, ROWS), about_robust, steps),
             _interval(
@@ -169,9 +172,9 @@ class Sums:
 
 
 def _interval(
-    value: float, residuals: Floats, doubt: tuple[float, float] = (0, 0), steps: tuple[float, float] = (0, 0)
+    value: float, residuals: Floats, slack: tuple[float, float] = (0, 0), steps: tuple[float, float] = (0, 0)
 ) -> Interval:
-    """Weighted rewards have a long tail, so it reaches further on that side (Johnson 1978)."""
+    """Return an interval that reaches further on the side of the rewards' long tail (Johnson 1978)."""
     count = len(residuals)
     if count < 3:
         return Interval(value)
@@ -180,4 +183,4 @@ def _interval(
     lean = float((residuals**3).sum()) / variance * (2 * Z**2 + 1) / 6 if variance else 0
     down = max(margin - min(lean, 0), reach(variance, steps[0]))
     up = max(margin + max(lean, 0), reach(variance, steps[1]))
-    return Interval(value, value - down + min(doubt[0], 0), value + up + max(doubt[1], 0))
+    return Interval(value, value - down + min(slack[0], 0), value + up + max(slack[1], 0))

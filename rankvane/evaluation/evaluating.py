@@ -19,7 +19,7 @@ _FIRST_ROWS = 200
 def evaluate(
     log: Log, targets: Mapping[str, Target], metrics: Sequence[str], advance: Callable[[int], None] = lambda rows: None
 ) -> dict[str, dict[str, Estimates]]:
-    """By target, then by metric."""
+    """Estimate each target's reward from the log. The result is by target, then by metric."""
     if not log.has_propensities:
         raise CommandError(
             "This log has no propensities, so nothing can be reweighted. --method queue, `rankvane import` and "
@@ -61,7 +61,7 @@ def evaluate(
 
 
 def _growing(log: Log) -> Iterator[Slates]:
-    """The first batches are cut small, so that the reward model soon has something to go on."""
+    """Yield the log's batches, with the first cut small so that the reward model soon has data."""
     seen = 0
     for slates in log.batches():
         start = 0

@@ -18,7 +18,7 @@ _PENALTY = 1e-3
 def fit_feature_sets(
     log: Log, sets: Sequence[list[str]], metric: str, advance: Callable[[int], None]
 ) -> list[tuple[Target, dict[str, float]]]:
-    """For each set: its cross-validated policy, and its weights on the whole log.
+    """Return each set's cross-validated policy, and its weights on the whole log.
 
     The fit is of the reward on the features, less their means in the search, with a constant for each position.
     """
@@ -58,7 +58,7 @@ def _solve(products: Floats, columns: Ints) -> Floats:
 
 
 def _parts(log: Log, features: int) -> Iterator[Slates]:
-    """Each is small enough for a table of so many features."""
+    """Yield the log in parts that are small enough for a table of so many features."""
     for slates in log.batches():
         step = max(BATCH_CELLS // (slates.candidates.shape[1] * features), 1)
         yield from (slates.part(slice(at, at + step)) for at in range(0, len(slates), step))

@@ -10,7 +10,7 @@ Z = 1.96
 
 
 class Typical:
-    """The mean of the positive numbers, each weighted by itself: the size of those that make up their sum.
+    """Tracks the typical size of positive numbers: their mean, with each weighted by itself.
 
     >>> Typical(np.array([1, 1, 0, -5, 8])).size
     6.6
@@ -32,7 +32,7 @@ class Typical:
 
 
 def reach(variance: float, step: float) -> float:
-    """How far the truth may be on a side where each missing reward would move the estimate by `step`.
+    """Return how far the truth may be on a side where each missing reward would move the estimate by `step`.
 
     As in Wilson's interval, the variance is the one at the bound, where those rewards have added to it.
 

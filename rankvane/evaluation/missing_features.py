@@ -9,7 +9,7 @@ from rankvane.policies.rankers.base import Ranker
 
 
 def check_weights(log: Log, policies: Iterable[AnyPolicy]) -> None:
-    """A policy of the log's own is taken as it was served, whatever it weighs."""
+    """Raise if a ranker weighs a feature that the log lacks, unless it was served when the log was made."""
     served, present = members_of(log.settings.policy) if log.settings else [], set[str]()
     rankers = [each for policy in policies for each in members_of(policy) if isinstance(each, Ranker)]
     batches = log.batches()

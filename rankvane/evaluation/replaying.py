@@ -44,7 +44,7 @@ class _Round(NamedTuple):
 
 
 def replay(log: Log, policy: AnyPolicy, metric: str, advance: Callable[[int], None]) -> Replayed:
-    """Li et al. 2011: keep the rounds of a uniformly random log in which the policy makes the logged choice."""
+    """Keep the rounds of a uniformly random log in which the policy makes the logged choice (Li et al. 2011)."""
     check_weights(log, [policy])
     surface, rounds, rewards, step = _surface(policy), _rounds(log, metric), list[float](), _FEEDBACK_EVERY
     while some := list(islice(rounds, step)):
@@ -61,7 +61,7 @@ def replay(log: Log, policy: AnyPolicy, metric: str, advance: Callable[[int], No
 
 
 def queue(log: Log, policy: AnyPolicy, metric: str, advance: Callable[[int], None]) -> Replayed:
-    """Mandel et al. 2015: take each choice's reward from that document's queue, and stop at the first empty one."""
+    """Take each choice's reward from that document's queue, until one is empty (Mandel et al. 2015)."""
     check_weights(log, [policy])
     queues: defaultdict[tuple[str | None, str], deque[float]] = defaultdict(deque)
     for each in _rounds(log, metric):
@@ -87,7 +87,7 @@ def _batch(rewards: list[float]) -> int:
 
 
 def _parts(rounds: list[_Round]) -> Iterator[slice]:
-    """A ranker makes one table of all that it is asked at once, so the rounds are cut to bound it."""
+    """Cut the rounds into parts, since a ranker makes one table of all that it is asked at once."""
     sent = (candidate for each in rounds for candidate in each.request.candidates if isinstance(candidate, Candidate))
     names = set[str]().union(*(each.features or () for each in sent))
     cells = max((len(each.ids) for each in rounds), default=0) * min(len(names), MAX_FEATURES)
@@ -101,7 +101,7 @@ def _choices(surface: Offline, rounds: list[_Round], now_s: float) -> list[list[
 
 
 def _teach(surface: Offline, rounds: list[_Round], earned: list[float], now_s: float, rewards: list[float]) -> None:
-    """Each request has a session, so it gets the choice that it got before."""
+    """Log the rounds with their rewards. Each request has a session, so it gets the same choice as before."""
     for part in _parts(rounds):
         choices = surface.select([each.request for each in rounds[part]], now_s)
         for search, ([choice], reward) in enumerate(zip(choices, earned[part], strict=True)):

@@ -12,7 +12,7 @@ _STRENGTH = 3.0
 
 
 class RewardModel:
-    """A rate for each band of positions, times a factor for each query and document."""
+    """Predicts a reward as a rate for its band of positions, times a factor for its query and document."""
 
     def __init__(self) -> None:
         self._bands = np.zeros((2, BAND_COUNT))
@@ -24,7 +24,7 @@ class RewardModel:
         return rates
 
     def by_candidate(self, cells: Ints) -> tuple[Floats, Floats]:
-        """The factor, and how many rewards it rests on."""
+        """Return each candidate's factor, and how many rewards it rests on."""
         earned, expected = self._pairs[0].take(cells), self._pairs[1].take(cells)
         unit = float(abs(self._bands[0].sum())) / max(self._rewarded, 1) or 1
         return (_STRENGTH * unit + abs(earned)) / (_STRENGTH * unit + expected), _STRENGTH + abs(earned) / unit
@@ -39,4 +39,5 @@ class RewardModel:
 
 
 def cells_of(slates: Slates) -> Ints:
+    """Return each candidate's cell in the model's hashed table of queries and documents."""
     return (slates.pair_keys() >> np.uint64(64 - _BITS)).astype(np.intp)

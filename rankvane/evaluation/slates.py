@@ -30,7 +30,7 @@ class Logging(NamedTuple):
 
 @dataclass
 class Slates:
-    """One row a decision, padded on the right. `candidates` and `query` have a single row if all share it."""
+    """A batch of decisions, one a row, padded on the right. `candidates` and `query` may share one row."""
 
     names: list[str]
     candidates: Ints
@@ -76,19 +76,21 @@ class Slates:
         )
 
     def free(self) -> Flags:
+        """Mark the candidates that are neither padding nor pinned."""
         return self.candidates >= 0 if self.pinned is None else (self.candidates >= 0) & ~self.pinned
 
     def places(self) -> Ints:
-        """For each shown result, its place among those that a policy ranks. -1 for a pin and for padding."""
+        """Return each shown result's place among those that a policy ranks, or -1 for a pin and for padding."""
         places = self.positions if self.offsets is None else self.positions - self.offsets[:, None]
         pins = np.zeros(self.shown.shape, bool) if self.pinned is None else self.at_shown(self.pinned)
         return np.where((self.shown < 0) | pins, -1, places - pins.cumsum(axis=1))
 
     def at_shown(self, by_candidate: Records) -> Records:
+        """Turn a value for each candidate into one for each shown result."""
         return np.take_along_axis(by_candidate, self.shown, axis=1)
 
     def pair_keys(self) -> Keys:
-        """Of each candidate with its query."""
+        """Return a hash of each candidate together with its query."""
         return text_keys(self.names)[self.candidates] ^ (text_keys(self.queries)[self.query, None] >> np.uint64(1))
 
     def reward(self, metric: str) -> Floats:
@@ -96,7 +98,7 @@ class Slates:
 
 
 def padded(values: Records, sizes: Ints, fill: float, width: int | None = None) -> Records:
-    """Consecutive runs of values as rows."""
+    """Turn consecutive runs of values into rows of one width."""
     width = max(int(sizes.max(initial=0)), 1) if width is None else width
     if len(values) == len(sizes) * width:
         return values.reshape(len(sizes), width)
@@ -110,13 +112,14 @@ Grouping = Callable[[Ints, Ints, Ints | int], Iterator[Ints]]
 
 
 def in_order(sizes: Ints, depths: Ints, kinds: Ints | int) -> Iterator[Ints]:
+    """Cut rows into batches that keep the log's order."""
     changes = np.flatnonzero(np.diff(np.broadcast_to(kinds, len(sizes)))) + 1
     for rows in np.split(np.arange(len(sizes)), changes):
         yield from _cut(rows, sizes, depths)
 
 
 def by_shape(sizes: Ints, depths: Ints, kinds: Ints | int) -> Iterator[Ints]:
-    """Rows in batches of like size."""
+    """Cut rows into batches of like size, so that little is spent on padding."""
     classes = np.log2(np.maximum(sizes, 16)).astype(int) * 64 + np.log2(np.maximum(depths, 8)).astype(int)
     classes += kinds * 64**2
     for each in np.unique(classes):
@@ -124,7 +127,7 @@ def by_shape(sizes: Ints, depths: Ints, kinds: Ints | int) -> Iterator[Ints]:
 
 
 def _cut(rows: Ints, sizes: Ints, depths: Ints) -> Iterator[Ints]:
-    """Padded, each row has the largest size times the largest depth in cells."""
+    """Cut rows so that a padded batch, with the largest size times depth a row, fits in BATCH_CELLS."""
     cells = int(sizes[rows].max(initial=0)) * int(depths[rows].max(initial=0))
     step = max(BATCH_CELLS // max(cells, 1), 1)
     return (rows[at : at + step] for at in range(0, len(rows), step))
@@ -132,7 +135,7 @@ def _cut(rows: Ints, sizes: Ints, depths: Ints) -> Iterator[Ints]:
 
 @dataclass
 class Log:
-    """It can be read any number of times."""
+    """A log of decisions from any source, which can be read any number of times."""
 
     read: Callable[[Grouping], Iterator[Slates]]
     rows: int

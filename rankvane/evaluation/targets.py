@@ -25,6 +25,8 @@ _USE_REPLAY = "Pass --method replay or --method queue to let it learn from the l
 
 
 class Occasion(NamedTuple):
+    """What a target is given for one batch of the log."""
+
     slates: Slates
     own: Floats | None
     """The logging policy's chances."""
@@ -35,16 +37,19 @@ class Occasion(NamedTuple):
     rng: np.random.Generator
 
 
-# Returns chances as in `chances`. None stands for whatever was played.
+# Returns chances as in `chances`. None stands for whatever was shown.
 Target = Callable[[Occasion], Floats | None]
 
 
 def as_logged(occasion: Occasion) -> None:
+    """Stand, as a target, for whatever the log showed."""
     return None
 
 
 @dataclass
 class PolicyTarget:
+    """A target that gives the chances with which a policy would have shown each candidate."""
+
     policy: AnyPolicy
 
     def __call__(self, occasion: Occasion) -> Floats:
@@ -56,7 +61,7 @@ def target_of(policy: AnyPolicy) -> Target:
 
 
 def by_weights(slates: Slates, names: list[str], weights: Floats) -> Floats:
-    """`weights` has one for each of `names`, or a row of them for each decision."""
+    """Return the chances under linear weights: one for each of `names`, or a row of them for each decision."""
     assert slates.features
     features, width = slates.features, slates.candidates.shape[1]
     columns = features.columns_among(names)

@@ -20,19 +20,21 @@ _DIRECTIONS = np.array([each for each in product(range(11), repeat=len(FEATURES)
 
 
 class Classifier:
+    """Tells new alarms from those like earlier false ones."""
+
     def __init__(self, events: Iterable[Event], now_ms: int, bucket_ms: int) -> None:
         alarms = sorted((each for each in events if each.cause == "signal"), key=lambda each: each.judged_ms)
         recent = [each for each in alarms if now_ms - each.judged_ms < MEMORY_BUCKETS * bucket_ms]
         false = [each for each in recent if _is_false(each)][-_MOST_EXAMPLES:]
         extents = _points([each.features for each in false]) @ _DIRECTIONS
-        # An operator's word is not doubted, so it is in every hull.
+        # An operator's label is trusted, so it is in every hull.
         sure = np.array([each.label is not None for each in false], bool)
         left_out_of = np.arange(len(false)) % _HULLS
         self._extent = np.min([extents[sure | (left_out_of != hull)].max(0, initial=0) for hull in range(_HULLS)], 0)
         self._real = _points([each.features for each in recent if each.label == "real"][-_MOST_EXAMPLES:])
 
     def distances(self, features: Sequence[Sequence[float]]) -> Floats:
-        """From the boundary. Below zero is inside, where an alarm is dismissed."""
+        """Return each alarm's distance from the boundary. Below zero is inside, where it is dismissed."""
         points = _points(features)
         outside = (points @ _DIRECTIONS - self._extent).max(axis=1) - MARGIN
         # Whatever is about as strong as an event that an operator called real is outside too.

@@ -18,7 +18,7 @@ _CALM_BUCKETS = 5
 
 
 def follow_episodes(rows: Records, features: Floats, bucket: int, elapsed: int) -> None:
-    """`features` has a row for each series, and an episode begins when any of them reaches 1."""
+    """Update each series' episode in place. One begins when any of its row of `features` reaches 1."""
     strongest, left = features.max(axis=1), rows["left"].astype(int) - (elapsed - 1)
     begins = (left <= 0) & (strongest >= 1)
     rows["began"][begins], rows["peak"][begins] = bucket, 0

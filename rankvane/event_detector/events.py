@@ -15,6 +15,8 @@ MEMORY_BUCKETS = 10_080
 
 
 class Event(msgspec.Struct):
+    """An alarm about one query, from when it is raised until it is judged."""
+
     id: int
     key: int
     query: str
@@ -25,7 +27,7 @@ class Event(msgspec.Struct):
     episode: int = 0
     """The first bucket of the latest alarm that it accounts for."""
     snapshot_span: tuple[int, int] | None = msgspec.field(default=None, name="aside")
-    """While the former counters are kept: they take the decisions after the first time and up to the second."""
+    """While the former counters' snapshot is kept: it takes the decisions after the first time and up to the second."""
     head_start: float = 0
     """The evidence that caused it, which must not also confirm it."""
     evidence: float | None = None
@@ -43,7 +45,7 @@ class Event(msgspec.Struct):
 
     @property
     def salt(self) -> int:
-        """The former counters are kept like a query's, under the xor of its key and this."""
+        """Return what the query's key is xor-ed with, to store the snapshot of its former counters."""
         return text_key(f"event {self.id}")
 
 
@@ -56,5 +58,7 @@ class Announcement(msgspec.Struct, tag="Announcement"):
 
 
 class Labelling(msgspec.Struct, tag="Labelling"):
+    """An operator says that an event was real or false."""
+
     id: int
     label: Label

@@ -39,6 +39,8 @@ class Background(msgspec.Struct):
 
 
 class RecentStories:
+    """Indexes the latest stories by word, and moves older ones into the background."""
+
     def __init__(self, background: Background) -> None:
         self._background = background
         self._recent: deque[tuple[Story, frozenset[str]]] = deque()
@@ -60,7 +62,7 @@ class RecentStories:
         self._expire(bucket)
 
     def score(self, queries: Sequence[str], bucket: int, elapsed: int) -> Floats:
-        """A story mentions a query if it has all its words. A query of common words alone is never mentioned."""
+        """Score each query's rise in stories that have all its words. One of only common words scores zero."""
         background, kept = self._background, _KEPT**elapsed
         background.mentions.cells *= np.float32(kept)
         background.stories *= kept

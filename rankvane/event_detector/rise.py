@@ -11,7 +11,7 @@ _NOISE_SIGMAS = 1.5
 
 
 def rise(count: Floats, expected: Floats, least: Floats | float, sigmas: float = 5) -> Floats:
-    """0 for noise, and 1 for a count that is `least` times what was expected and `sigmas` beyond chance.
+    """Score counts: 0 for noise, and 1 for `least` times what was expected and `sigmas` beyond chance.
 
     >>> rise(np.array([110, 250, 5]), np.array([100, 100, 1]), 2.5).round(1).tolist()
     [0.0, 1.0, 0.3]
@@ -23,6 +23,6 @@ def rise(count: Floats, expected: Floats, least: Floats | float, sigmas: float =
 
 
 def by_chance(expected: Floats, sigmas: float) -> Floats:
-    """The square root of a Poisson count has a standard deviation of a half."""
+    """Return the Poisson count that is `sigmas` above what is expected. Its square root deviates by a half."""
     count: Floats = (np.sqrt(expected) + sigmas / 2) ** 2
     return count

@@ -12,6 +12,8 @@ Search = tuple[int, str, bytes, bytes, str | None]
 
 
 class Sessions:
+    """Remembers each person's searches in the open bucket, and their last in the one before."""
+
     def __init__(self) -> None:
         self._seen: set[int] = set()
         self._latest: dict[bytes, str] = {}
@@ -19,13 +21,13 @@ class Sessions:
         self._reformulated: set[int] = set()
 
     def next_bucket(self, elapsed: int) -> None:
-        """A search is followed "at once" if the next comes in the same bucket or the one after."""
+        """Start a bucket. A search can still be reformulated in the bucket after its own."""
         self._earlier, self._latest = self._latest if elapsed == 1 else {}, {}
         self._seen.clear()
         self._reformulated.clear()
 
     def sift(self, searches: Iterable[Search]) -> tuple[list[Search], list[str]]:
-        """The searches that are no repeats within this bucket, and the queries that were reformulated."""
+        """Return the searches that are no repeats within this bucket, and the queries that were reformulated."""
         if len(self._seen) > _REMEMBERED or len(self._latest) > _REMEMBERED:
             self.next_bucket(1)
         seen, latest, earlier = self._seen, self._latest, self._earlier
@@ -50,7 +52,8 @@ class Sessions:
 
 
 def _related(first: str, second: str) -> bool:
-    """
+    """Say whether one query contains the other, or they share a word that is not common.
+
     >>> [_related("chrome", each) for each in ("google chrome", "chromebook", "the weather", "")]
     [True, True, False, False]
     """

@@ -34,7 +34,7 @@ def score_shares(rows: Records, counts: Floats, elapsed: int) -> tuple[Floats, F
 
 
 def _expected(lately: Floats, before: Floats, lately_total: Floats, before_total: Floats) -> tuple[Floats, Floats]:
-    """Counts and shares by the query's own history, raised where the share has risen for all other queries too."""
+    """Return counts and shares by the query's own history, raised where all other queries' have risen."""
 
     def others(counts: Floats) -> Floats:
         rest: Floats = np.maximum(counts.sum(axis=0) - counts, 0)

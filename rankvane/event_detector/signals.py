@@ -26,7 +26,7 @@ Admission = Callable[[list[int]], Sequence[bool]]
 
 
 class History(msgspec.Struct):
-    """What outlives the process."""
+    """The detector's state that is stored, and so outlives the process."""
 
     bucket_ms: int
     bucket: int = 0
@@ -40,6 +40,8 @@ class History(msgspec.Struct):
 
 
 class Alarm(NamedTuple):
+    """A query whose signals are up."""
+
     query: str
     began: int
     """The bucket."""
@@ -48,6 +50,8 @@ class Alarm(NamedTuple):
 
 
 class Signals:
+    """Follows one shard's watched queries, and raises alarms as buckets close."""
+
     def __init__(self, history: History) -> None:
         self.history = history
         self.recent_stories = RecentStories(history.news)
@@ -67,6 +71,7 @@ class Signals:
         self.history.watchlist.add(*self._sessions.sift(searches))
 
     def advance(self, bucket: int) -> None:
+        """Move on to a later bucket, and score the one that closes."""
         history = self.history
         if bucket > history.bucket:
             if history.watchlist.group_counts.any() or self.recent_stories or self._refused:
@@ -99,7 +104,7 @@ class Signals:
             self.alarms[int(watchlist.rows["key"][row])] = alarm
 
     def _admit(self) -> None:
-        """A query that is refused is asked about once more, since its latest searches may not have been counted."""
+        """Watch the rising queries that may be stored. One that may not is asked about once more, when counted."""
         watchlist = self.history.watchlist
         asked = self._refused | watchlist.rising
         admitted = dict(compress(asked.items(), self.may_watch(list(asked))))

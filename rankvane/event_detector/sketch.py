@@ -16,11 +16,12 @@ class Sketch(msgspec.Struct):
         np.add.at(self.cells, _cells_of(keys), np.float32(1))
 
     def at_most(self, keys: Keys) -> Floats:
+        """Return an upper bound on each key's count."""
         counts: Floats = self.cells[_cells_of(keys)].min(axis=0)
         return counts
 
     def at_least(self, keys: Keys) -> Floats:
-        """Less what other keys may well have added."""
+        """Return each key's count, less what other keys may well have added."""
         typical = float(np.median(self.cells[:512]))
         counts: Floats = np.maximum(self.at_most(keys) - typical - 3 * typical**0.5, 0)
         return counts

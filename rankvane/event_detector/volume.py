@@ -36,7 +36,7 @@ _STALE_BUCKETS = 1000
 def score_volume(rows: Records, counts: Floats, overall_rise: Floats | float, time_ms: int, elapsed: int) -> Floats:
     """Score one bucket and add it to the history.
 
-    `tide` is how far all traffic is up, and `elapsed` how many buckets have passed since the last that was scored.
+    `overall_rise` is how far all traffic is up, and `elapsed` how many buckets ago the last was scored.
     """
     hour = time_ms // HOUR_MS
     for passed in range(max(int(rows["hour"].max(initial=0)), hour - _DAYS * _HOURS) + 1, hour + 1):
@@ -67,7 +67,7 @@ def score_volume(rows: Records, counts: Floats, overall_rise: Floats | float, ti
 
 
 def _daily_peak(rows: Records, hour: int) -> Floats:
-    """What this time of day brought on two of the last seven days, or on one if few are known."""
+    """Return what this time of day brought on two of the last seven days, or on one if few are known."""
     hours = hour - _HOURS * np.arange(1, _DAYS)[:, None] + np.arange(-1, 2)
     peaks = rows["peaks"][:, hours // _HOURS % _DAYS, hours % _HOURS].astype(np.float32)
     third, second, first = np.sort(peaks.max(axis=2))[:, -3:].T

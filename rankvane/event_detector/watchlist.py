@@ -38,6 +38,8 @@ _LEVEL_BUCKETS = 30
 
 
 class Watchlist(msgspec.Struct):
+    """Has a row of history for each of the busiest queries, and sketches that find the next ones."""
+
     rows: Records = msgspec.field(default_factory=lambda: np.zeros(0, WATCHED))
     queries: list[str] = []
     past: Sketch = msgspec.field(default_factory=Sketch)
@@ -71,7 +73,7 @@ class Watchlist(msgspec.Struct):
             self.rising.update(searches[at][:2] for at in others[heavy].tolist())
 
     def close_bucket(self) -> tuple[Floats, Floats]:
-        """Each row's counts, and how far the rest of the traffic is up."""
+        """Close the open bucket. Return each row's counts, and how far the rest of the traffic is up."""
         counts, overall_rise = self.rows["counts"].astype(float), self._overall_rise()
         self.rows["counts"], self.rows["mass"] = 0, self.rows["mass"] * _KEPT + counts[:, SEARCHES]
         self.past.cells = self.past.cells * np.float32(_KEPT) + self.present.cells
@@ -98,7 +100,7 @@ class Watchlist(msgspec.Struct):
         self.rows, self.queries, self.rising = rows[kept], [queries[at] for at in kept.tolist()], {}
 
     def _overall_rise(self) -> Floats:
-        """A median, over groups of queries or else over queries, so that one surge does not hide another."""
+        """Take a median, over groups of queries or else over queries, so that no surge hides another."""
         solid = self.group_levels >= _SOLID_LEVEL
         if solid.sum() >= _SOLID_GROUPS:
             return np.maximum(np.median(self.group_counts[solid] / self.group_levels[solid], keepdims=True), 1)

@@ -24,7 +24,8 @@ _WORD = re.compile(r"[\u3040-\u9fff]|(?:[^\W\u3040-\u9fff]|[\u0900-\u0e7f])+[+#]
 
 
 def words_of(text: str) -> frozenset[str]:
-    """
+    """Return a text's distinct words, with their case folded.
+
     >>> sorted(words_of("Chrome's C++ PATCH, again"))
     ['again', 'c++', 'chrome', 'patch', 's']
     """
@@ -33,4 +34,5 @@ def words_of(text: str) -> frozenset[str]:
 
 @lru_cache(1 << 13)
 def telling_words(query: str) -> frozenset[str]:
+    """Return a query's words, less the common ones."""
     return words_of(query) - _COMMON

@@ -17,7 +17,7 @@ AB_CAP, _INTERLEAVING_CAP = 10, 100
 
 
 class Rewards(NamedTuple):
-    """One item for each reward."""
+    """The rewards of a batch of searches. Each array has one item for each reward."""
 
     rows: Ints
     """Its search."""
@@ -30,6 +30,8 @@ class Rewards(NamedTuple):
 
 
 class Design(msgspec.Struct, frozen=True, dict=True):
+    """An experiment's method and measures, and the columns in which their outcomes are kept."""
+
     method: Method
     arms: int
     slots: tuple[str, ...]
@@ -53,7 +55,7 @@ class Design(msgspec.Struct, frozen=True, dict=True):
         return at if self.method == "ab" else at * len(self.pairs) + self.pairs.index(pair)
 
     def outcomes(self, searches: int, rewards: Rewards) -> Floats:
-        """One row a search. For interleaving, each measure has a column for each pair of arms."""
+        """Return a row of outcomes for each search. In interleaving, a measure has a column for each pair of arms."""
         kinds = [Rewards(*(each[rewards.slots == slot] for each in rewards)) for slot in range(len(self.slots))]
         if self.method != "ab":
             counts = [preferences(self.arms, searches, each.rows, each.owners) for each in kinds]

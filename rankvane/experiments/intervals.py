@@ -25,7 +25,7 @@ class Interval(msgspec.Struct):
 
 
 def boundary(people: float, alpha: float = ALPHA) -> float:
-    """How many standard errors an interval spans on each side.
+    """Return how many standard errors an interval spans on each side.
 
     >>> [round(boundary(people), 2) for people in (100, 5000, 1e6)]
     [6.69, 3.04, 3.66]
@@ -35,12 +35,13 @@ def boundary(people: float, alpha: float = ALPHA) -> float:
 
 
 def around(estimate: Estimate, spans: float) -> Interval:
+    """Return the interval that spans so many standard errors on each side of an estimate."""
     margin = spans * math.sqrt(estimate.variance)
     return Interval(estimate.mean, estimate.mean - margin, estimate.mean + margin)
 
 
 def lift(new: Estimate, base: Estimate, spans: float) -> Interval:
-    """By Fieller's method, so it leaves out zero exactly when the interval of the difference does."""
+    """Return the relative gain by Fieller's method, which leaves out zero exactly when the difference does."""
     if base.mean <= 0:
         return Interval()
     square, product = base.mean**2 - spans**2 * base.variance, new.mean * base.mean
@@ -51,9 +52,9 @@ def lift(new: Estimate, base: Estimate, spans: float) -> Interval:
 
 
 def growth_needed(estimate: Estimate, people: float, alpha: float, spare: float = 0) -> float | None:
-    """By what factor the traffic must grow for the interval to leave out zero, with `spare` standard errors over.
+    """Return the growth in traffic at which the interval leaves out zero by `spare` standard errors.
 
-    None if the mean is too near zero to say.
+    It is None if the mean is too near zero to say.
     """
     growth = 1.0
     for _ in range(20 if estimate.mean else 0):

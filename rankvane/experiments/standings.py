@@ -15,6 +15,8 @@ _UNEVEN_ALPHA = 0.001
 
 
 class Standings(NamedTuple):
+    """Compares an experiment's arms by their totals so far."""
+
     design: Design
     totals: Sequence[Totals]
     """For A/B one for each arm, and for interleaving one in all."""
@@ -23,16 +25,16 @@ class Standings(NamedTuple):
 
     @property
     def alpha(self) -> float:
-        """Shared out among all pairs of arms (Bonferroni)."""
+        """Return the error rate of one comparison, shared out among all pairs of arms (Bonferroni)."""
         return ALPHA / len(self.design.pairs)
 
     def rate(self, measure: str, arm: int, other: int | None = None) -> Estimate:
-        """For A/B. An arm in which nothing varies is not certain if the other shows what might have been."""
+        """Estimate an A/B arm's rate. Even if nothing varies in it, it is uncertain on the scale of `other`."""
         column = self.design.column(measure)
         return self.totals[arm].estimate(column, self.totals[arm if other is None else other].estimate(column).mean)
 
     def lead(self, measure: str, arm: int, other: int) -> Estimate:
-        """For A/B a difference of rates, and for interleaving a preference."""
+        """Estimate one arm's lead over another: a difference of rates in A/B, and a preference in interleaving."""
         if self.design.method == "ab":
             ours, theirs = self.rate(measure, arm, other), self.rate(measure, other, arm)
             return Estimate(ours.mean - theirs.mean, ours.variance + theirs.variance)
@@ -52,13 +54,13 @@ class Standings(NamedTuple):
         return found if self._enough(measure, arm, other) else Interval(found.value if min(people) else None)
 
     def winner(self, measure: str) -> int | None:
-        """The arm that beats every other."""
+        """Return the arm that beats every other, if there is one."""
         leader = self._leader(measure)
         lows = [self.interval(measure, leader, other).low or 0 for other in self.live if other != leader]
         return leader if all(low > 0 for low in lows) and not self.uneven() else None
 
     def growth_needed(self, measure: str, spare: float = 0) -> float | None:
-        """By what factor the traffic must grow for the leader to win, if its leads stay as they are."""
+        """Return by what factor the traffic must grow for the leader to win, if its leads stay as they are."""
         leader, growths = self._leader(measure), []
         for other in set(self.live) - {leader}:
             people, lead = self._people(leader, other), self.lead(measure, leader, other)
@@ -69,7 +71,7 @@ class Standings(NamedTuple):
         return max(growths, default=None)
 
     def uneven(self) -> bool:
-        """Whether A/B's people are split in a way that chance would hardly give: a sample-ratio mismatch."""
+        """Say whether A/B's people are split in a way that chance would hardly give: a sample-ratio mismatch."""
         people = [self.totals[arm].people for arm in self.live] if self.design.method == "ab" else []
         if len(people) < 2 or not sum(people):
             return False

@@ -14,13 +14,15 @@ from rankvane.experiments.intervals import Estimate
 
 
 class Totals(msgspec.Struct):
+    """The sums over one arm's people, from which means and their variances follow."""
+
     people: int = 0
     searches: int = 0
     sums: Floats = msgspec.field(default_factory=lambda: np.zeros((3, 1)))
     """Of each capped column, of its square, and of its product with the first."""
 
     def revise(self, before: Floats, after: Floats, cap: float) -> None:
-        """One row a person, which is zeros before their first search."""
+        """Replace some people's earlier rows by their new ones. A newcomer's earlier row is zeros."""
         self.people += int(np.count_nonzero(after[:, 0]) - np.count_nonzero(before[:, 0]))
         self.searches += round(float((after[:, 0] - before[:, 0]).sum(dtype=float)))
         self.sums = self.sums + (_sums(after, cap) - _sums(before, cap))
@@ -35,7 +37,7 @@ class Totals(msgspec.Struct):
         return float(self.sums[1, column + 1]) if self.people else 0
 
     def estimate(self, column: int, least_spread: float = 0) -> Estimate:
-        """`least_spread` is the residual of one imagined person, so that a few who agree are not a certainty."""
+        """Estimate a column's mean. An imagined person, `least_spread` off, keeps a few from seeming certain."""
         if not self.people:
             return Estimate(0, 0)
         (weight, weight_squares, _), (total, squares, products) = self.sums[:, [0, column + 1]].T.tolist()

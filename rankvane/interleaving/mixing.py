@@ -18,7 +18,7 @@ _STRIDE, _SALT = text_keys(["coin stride", "coin salt"]) | np.uint64(1)
 def interleave(
     method: Method, orders: Ints, lengths: Ints, places: Sequence[int], seeds: Keys
 ) -> tuple[list[list[int]], list[list[float]]]:
-    """For each search, the documents to show and the owner of each: see `outcomes`.
+    """Return each search's documents to show, and the owner of each: see `outcomes`.
 
     `orders` has a layer for each ranking and a row for each search. Only the first `lengths` of a row are that
     ranking's own choice, and what follows fills a page that no ranking can.

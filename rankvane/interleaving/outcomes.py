@@ -17,7 +17,7 @@ def pairs_of(teams: int) -> list[tuple[int, int]]:
 
 
 def margins(teams: int, searches: int, rows: Ints, owners: Floats, amounts: Floats) -> Floats:
-    """For each search and pair: how much more of the amounts the later ranking is expected to own.
+    """Return, by search and pair, how much more of the amounts the later ranking is expected to own.
 
     The other arguments have one item for each click, and `rows` says whose search it belongs to.
     """
@@ -29,7 +29,7 @@ def margins(teams: int, searches: int, rows: Ints, owners: Floats, amounts: Floa
 
 
 def preferences(teams: int, searches: int, rows: Ints, owners: Floats) -> Floats:
-    """For each search and pair: the chance that the later ranking owns more clicks, less that it owns fewer."""
+    """Return, by search and pair, the chance that the later ranking owns more clicks, less that of fewer."""
     if teams > 2:
         return np.sign(margins(teams, searches, rows, owners, np.ones(len(rows))))
     order = np.flatnonzero(owners != NOBODY)

@@ -18,7 +18,7 @@ def _weights(ranks: Ints) -> Floats:
 
 
 def draw_orders(ranks: Ints, uniform: Floats) -> Ints:
-    """Each ranking's documents in the order that it would draw them, then those that it does not have.
+    """Return each ranking's documents in the order that it would draw them, then those that it does not have.
 
     Exponential clocks have no memory, so the first unused one is a fresh draw whatever has been taken meanwhile.
     """
@@ -27,7 +27,7 @@ def draw_orders(ranks: Ints, uniform: Floats) -> Ints:
 
 
 def toss(orders: list[list[int]], lengths: list[int], coins: list[int]) -> list[int]:
-    """One place for each coin. A ranking that has run out leaves its turn to the other."""
+    """Fill one place for each coin. A ranking that has run out leaves its turn to the other."""
     shown: dict[int, None] = {}
     cursors = [0, 0]
     for coin in coins:
@@ -43,7 +43,7 @@ def toss(orders: list[list[int]], lengths: list[int], coins: list[int]) -> list[
 
 
 def place_chances(ranks: Ints, shown: Ints) -> Floats:
-    """For each place, the chance that a ranking would draw its document, given those above it."""
+    """Return, for each place, the chance that a ranking would draw its document, given those above it."""
     weights = _weights(ranks)
     taken = np.take_along_axis(weights, shown, axis=-1)
     left = weights.sum(axis=-1, keepdims=True) - taken.cumsum(axis=-1) + taken
@@ -52,7 +52,7 @@ def place_chances(ranks: Ints, shown: Ints) -> Floats:
 
 
 def second_owns(ranks: Ints, shown: Ints) -> Floats:
-    """For each place, the chance that the second ranking filled it, given the page.
+    """Return, for each place, the chance that the second ranking filled it, given the page.
 
     It is NOBODY from where the shorter ranking could have run out.
     """

@@ -11,7 +11,7 @@ NOBODY = -1
 def team_draft(
     rankings: Sequence[Sequence[int]], lengths: Sequence[int], places: int, turns: Sequence[Sequence[int]]
 ) -> tuple[list[int], list[int]]:
-    """The documents to show, and the ranking that owns each.
+    """Return the documents to show, and the ranking that owns each.
 
     Every ranking has all the documents, but only the first `lengths` are its own choice. `turns` has, for each
     round, the order in which the rankings pick.

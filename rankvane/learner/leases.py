@@ -15,13 +15,15 @@ _HEARTBEAT_S = 0.5
 
 
 class Leases:
+    """The shards that one learner holds."""
+
     def __init__(self, client: RedisClient, learner: str) -> None:
         self._client, self._learner = client, learner
         self.held: set[str] = set()
         self._learners, self._called_at = 1, -math.inf
 
     def claim(self, shards: Iterable[Surface]) -> Iterator[Surface]:
-        """Those that are this learner's. A lease is renewed as its turn comes, so a long round loses none for good."""
+        """Yield this learner's shards. Each lease is renewed just before its step, however long the round takes."""
         # A surface is split because it is busy, so its shards are spread evenly whatever else a learner has.
         pools: defaultdict[str, list[Surface]] = defaultdict(list)
         for shard in shards:
@@ -34,6 +36,7 @@ class Leases:
                     yield shard
 
     def resign(self) -> None:
+        """Give up every lease, so that other learners need not wait for them to expire."""
         for name in list(self.held):
             self._hold(name, False)
         with suppress(StoreUnavailable):

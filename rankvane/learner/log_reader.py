@@ -1,4 +1,4 @@
-"""What one turn of the learner reads from the log."""
+"""What one step of the learner reads from the log."""
 
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from rankvane.store.log.reader import Logged
 from rankvane.store.state.progress import ShardProgress
 from rankvane.store.state.reader import ShardReader
 
-# These bound a turn, and with it the learner's memory and the time for which a commit occupies Redis.
+# These bound a step, and with it the learner's memory and the time for which a commit occupies Redis.
 _STEP_DECISIONS = 10_000
 _STEP_CANDIDATES = 250_000
 _STEP_BYTES = 32 << 20
@@ -43,7 +43,7 @@ def read_due(reader: ShardReader, progress: ShardProgress) -> Due:
 
 
 def _due_entries(reader: ShardReader, progress: ShardProgress) -> tuple[list[tuple[EntryId, Entry]], EntryId, bool]:
-    """The entries to count, the place up to which they reach, and whether more are due."""
+    """Return the entries to count, the place up to which they reach, and whether more are due."""
     due, decisions, size, more = [], 0, 0, False
     for logged in reader.entries(progress.counted_to, progress.now_ms - reader.surface.count_delay_ms):
         due.append(logged)
@@ -69,6 +69,8 @@ def reads_settled(surface: Surface) -> bool:
 
 
 def closed_entries(reader: ShardReader, progress: ShardProgress, surface: Surface) -> tuple[list[Logged], bool]:
+    """Return the counted entries whose click window has closed, and whether there are more."""
+
     def window_ms(logged: Logged) -> int:
         # A shortened window holds for waiting decisions too, which would otherwise hold up all behind them.
         return min(logged.window_ms, surface.click_window_ms)
@@ -90,6 +92,7 @@ def closed_entries(reader: ShardReader, progress: ShardProgress, surface: Surfac
 
 
 def read_outcomes(reader: ShardReader, progress: ShardProgress, closed: list[Logged]) -> list[tuple[Entry, Outcomes]]:
+    """Read the closed entries with their rewards, if a model or an experiment needs them."""
     needs = needs_of(reader.surface)
     if not reads_settled(reader.surface):
         return []
@@ -104,7 +107,7 @@ def read_outcomes(reader: ShardReader, progress: ShardProgress, closed: list[Log
 
 
 def read_late_outcomes(reader: ShardReader, progress: ShardProgress, batch: TrainingBatch) -> list[Outcomes]:
-    """Of the settled entries that have had a conversion since."""
+    """Read the outcomes of the settled entries that have had a conversion since."""
     if not reader.surface.experiments:
         return []
     converted = set(batch.rewards[batch.rewards["slot"] > 0][["ms", "sequence"]].tolist())

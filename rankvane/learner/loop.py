@@ -1,4 +1,4 @@
-"""The learner: the only writer of learned state. It takes turns in its share of the shards until it is stopped."""
+"""The learner's loop, which takes steps in its share of the shards until it is stopped."""
 
 import logging
 import secrets
@@ -35,6 +35,8 @@ _MAINTAIN_EVERY_S = 0.25
 
 
 class Learner:
+    """Learns from the logs of the shards whose leases it holds."""
+
     def __init__(self, client: RedisClient, archiving: bool = False) -> None:
         self._client = client
         self._archiving = archiving
@@ -54,7 +56,7 @@ class Learner:
                 stop.wait(min(max(_PAUSE_PER_WORK * (time.process_time() - started), _LEAST_PAUSE_S), _LONGEST_PAUSE_S))
 
     def step(self) -> bool:
-        """One turn in each of its shards. Returns whether any has work left over."""
+        """Take one step in each of its shards. Return whether any has work left over."""
         failures: list[StoreUnavailable] = []
         try:
             behind = self._round(failures)
@@ -76,11 +78,11 @@ class Learner:
         for shard in (reachable := [each for each in shards if addresses[each.name] in health]):
             hosted[addresses[shard.name]].append(shard)
         budgets = {address: memory_budget(self._client, health[address], hosted[address]) for address in health}
-        maintaining, recording = self._chores_due()
+        maintaining, recording = self._jobs_due()
         behind = False
         for shard in self.leases.claim(reachable):
             try:
-                behind |= self._attend(shard, budgets[addresses[shard.name]], maintaining)
+                behind |= self._step_shard(shard, budgets[addresses[shard.name]], maintaining)
                 if recording and shard.is_first:
                     recorder = self._recorders.pop(shard.name, None) or TimeSeriesRecorder(self._client, shard.name)
                     recorder.record(shard)
@@ -88,14 +90,14 @@ class Learner:
             except StoreUnavailable as error:
                 failures.append(error)
             except Exception:
-                log.exception("A turn failed in surface %s. Nothing is lost, and it will be tried again", shard.name)
+                log.exception("A step failed in surface %s. Nothing is lost, and it will be tried again", shard.name)
         self._keep_only([each for each in shards if each.name in self.leases.held])
         return behind
 
-    def _attend(self, shard: Surface, budget: MemoryBudget, maintaining: bool) -> bool:
+    def _step_shard(self, shard: Surface, budget: MemoryBudget, maintaining: bool) -> bool:
         behind = False
         advance_clock(self._client, keys_of(shard))
-        # Lanes come before their surface, which may retire them.
+        # Arm states come before their surface, which may retire them.
         for each in reversed(shard.with_arms):
             reader = ShardReader(self._client, each, self.name)
             with setting_damage_aside(reader):
@@ -104,7 +106,7 @@ class Learner:
             maintain_experiments(ShardReader(self._client, shard, self.name), self._memory)
         return behind
 
-    def _chores_due(self) -> tuple[bool, bool]:
+    def _jobs_due(self) -> tuple[bool, bool]:
         now, step = time.monotonic(), time.time() // STEPS_S[0]
         maintaining, recording = now > self._maintained_at + _MAINTAIN_EVERY_S, step != self._recorded_in
         self._maintained_at, self._recorded_in = now if maintaining else self._maintained_at, step

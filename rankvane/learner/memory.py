@@ -1,4 +1,4 @@
-"""What a learner keeps in memory between turns. Losing it loses no count."""
+"""What a learner keeps in memory between steps. Losing it loses no count."""
 
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -20,15 +20,17 @@ from rankvane.store.state.reader import ShardReader
 
 @dataclass
 class LearnerMemory:
+    """Caches, by surface, what would be costly to read or build at every step."""
+
     repeats: RepeatCounter = field(default_factory=RepeatCounter)
     detectors: dict[str, tuple[int, Detector]] = field(default_factory=dict)
-    """By surface, each with the turn that it is fit for."""
+    """Each with the value of the stored counter `turn` that it is up to date with."""
     priors: dict[str, Prior] = field(default_factory=dict)
     guarded: dict[str, bytes] = field(default_factory=dict)
     """By surface: the experiment and the results that its guardrail last checked."""
 
     def prior(self, reader: ShardReader, progress: ShardProgress) -> Prior:
-        """The first shard's. While its node is away, the last one stands."""
+        """Return the first shard's prior, or the last one read if its node is away."""
         if reader.surface.is_first:
             return progress.prior()
         first = reader.surface.shards[0]
@@ -42,13 +44,13 @@ class LearnerMemory:
                 del by_surface[name]
 
     def skip_commits(self, surface: str, commits: int) -> None:
-        """For commits that were made between turns."""
+        """Keep a surface's detector valid across commits that were made between steps."""
         if surface in self.detectors:
             turn, detector = self.detectors[surface]
             self.detectors[surface] = turn + commits, detector
 
     def take_detector(self, reader: ShardReader, progress: ShardProgress) -> Detector:
-        """It is put back only when its turn has been committed, so it never sees a search twice."""
+        """Take out a shard's detector. It is put back only after a commit, so it sees no search twice."""
         client, surface = reader.client, reader.surface
         turn, detector = self.detectors.pop(surface.name, (0, None))
         if detector and turn == progress.turn and detector.fits(surface):

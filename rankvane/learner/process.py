@@ -38,9 +38,10 @@ class LearnerFiles(NamedTuple):
 
 
 def run_learner(url: str, options: ArchiveOptions, files: LearnerFiles, stop: threading.Event) -> None:
+    """Run a learner and its helper threads until `stop` is set."""
     # On a shared machine searches come first. The learner can wait, and gets more efficient as it does.
     os.nice(_NICENESS)
-    # A turn makes many short-lived objects and hardly a cycle, so frequent collections would only scan them.
+    # A step makes many short-lived objects and hardly a cycle, so frequent collections would only scan them.
     gc.freeze()
     gc.set_threshold(200_000)
     earlier = [Archive(str(files.default_archive))] if os.path.isdir(files.default_archive) else []  # noqa: PTH112
@@ -77,7 +78,7 @@ def run_learner(url: str, options: ArchiveOptions, files: LearnerFiles, stop: th
 
 
 def run_chores(steps: Sequence[Callable[[], None]], stop: threading.Event) -> None:
-    """Call each again and again. One that fails holds up no other, and is logged once for each cause."""
+    """Call each chore until stopped. One that fails holds up no other, and is logged once for each cause."""
     causes: dict[int, str] = {}
     while True:
         for at, step in enumerate(steps):

@@ -27,7 +27,7 @@ _QUERIES_A_STEP = 24_000
 
 
 class Eviction(NamedTuple):
-    """What a filling Redis asks of each surface."""
+    """How much each surface may keep while Redis is filling up."""
 
     queries_kept: float = 1.0
     """As a share."""
@@ -39,10 +39,11 @@ class MemoryBudget(NamedTuple):
 
     eviction: Eviction | None = None
     people_bytes: float = MAX_PEOPLE_BYTES
-    """For each experiment's or lane's people."""
+    """For each experiment's or arm state's people."""
 
 
 def memory_budget(client: RedisClient, health: NodeHealth, shards: Sequence[Surface]) -> MemoryBudget:
+    """Share out one Redis process's memory among the shards that it holds."""
     holders = sum(max(len(each.arm_states), 1) for shard in shards if shard.is_first for each in shard.experiments)
     people_bytes = min(PEOPLE_SHARE * health.max_bytes or MAX_PEOPLE_BYTES, MAX_PEOPLE_BYTES) / max(holders, 1)
     if health.fullness <= LEARNED_SHARE:
@@ -59,6 +60,7 @@ def memory_budget(client: RedisClient, health: NodeHealth, shards: Sequence[Surf
 def drop_stale_queries(
     reader: ShardReader, progress: ShardProgress, transaction: Transaction, eviction: Eviction
 ) -> None:
+    """Drop the queries that are past their retention or too many, least recently searched first."""
     surface = reader.surface
     retention_days = surface.settings.retention_days
     shed = min(round(progress.queries * (1 - eviction.queries_kept)), _QUERIES_A_STEP)
@@ -74,6 +76,7 @@ def drop_stale_queries(
 def drop_conversion_indexes(
     reader: ShardReader, progress: ShardProgress, transaction: Transaction, eviction: Eviction
 ) -> None:
+    """Drop the clicks that were kept for late conversions, once they are too old or too many."""
     closed_before = progress.now_ms - reader.surface.conversion_window_ms
     crowded_before = progress.clicks + progress.conversions - eviction.clicks_kept
 

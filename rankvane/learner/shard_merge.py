@@ -15,7 +15,7 @@ from rankvane.store.state.transaction import Transaction
 def hand_over(
     transaction: Transaction, shard: Surface, summaries: tuple[Summary, Summary], settled: Closed, credit: Credit
 ) -> None:
-    """`summaries` are from before the turn and after it."""
+    """Leave for the first shard what it needs of this step. `summaries` are from before and after it."""
     before, after = summaries
     imported, for_models = after.imported - before.imported, _for_models(settled, shard)
     if imported or for_models or credit.settled or before.evidence != after.evidence:
@@ -23,7 +23,7 @@ def hand_over(
 
 
 def take(reader: ShardReader, progress: ShardProgress, summary: Summary) -> Taken:
-    """A shard that has failed over may do its last turns again. What has come before is left out."""
+    """Take the other shards' handovers, less whatever a shard sends again after a failover."""
     taken = take_handovers(reader.client, reader.surface, progress)
     for each in taken.handovers:
         settled_to, evidence = summary.others.get(each.shard, (START, (0, 0, 0)))
@@ -40,7 +40,7 @@ def take(reader: ShardReader, progress: ShardProgress, summary: Summary) -> Take
 
 
 def _for_models(settled: Closed, surface: Surface) -> list[tuple[Entry, Outcomes]]:
-    """They learn from a sample, so under heavy traffic only a sample is sent."""
+    """Return the decisions that the first shard's models need. Under heavy traffic it is a sample."""
     needs = needs_of(surface, "surface")
     if not needs.unclicked:
         return [pair for pair in settled if needs.settled and (pair[0].traces or not needs.traces)]

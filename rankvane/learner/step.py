@@ -1,6 +1,6 @@
-"""One turn of the learner in one shard: count what is due, settle what has closed, forget what is stale.
+"""One step of the learner in one shard: count what is due, settle what has closed, drop what is stale.
 
-A turn starts from Redis and ends in one commit, so it can be killed or repeated at any point.
+A step starts from Redis and ends in one commit, so it can be killed or repeated at any point.
 """
 
 from contextlib import suppress
@@ -44,7 +44,7 @@ _DAY_MS = 86_400_000
 
 
 def run_step(reader: ShardReader, memory: LearnerMemory, budget: MemoryBudget, archiving: bool = False) -> bool:
-    """Returns whether work was left over."""
+    """Take one step, and return whether work was left over."""
     surface, progress = reader.surface, read_progress(reader.client, reader.surface.name)
     transaction = Transaction(reader, progress)
     if surface.is_arm_state and not progress.turn:
@@ -52,10 +52,10 @@ def run_step(reader: ShardReader, memory: LearnerMemory, budget: MemoryBudget, a
 
     due, eviction = read_due(reader, progress), budget.eviction or Eviction()
 
-    # Forgetting is written first, so a query that is both stale and searched again is kept.
+    # Retention is written first, so a query that is both stale and searched again is kept.
     if tidying := bool(due.entries or _idle_for_long(progress) or budget.eviction):
         drop_stale_queries(reader, progress, transaction, eviction)
-    # Only what earlier turns counted settles, so its weights are in Redis by now.
+    # Only what earlier steps counted settles, so its weights are in Redis by now.
     state, unsettled = RedisState(reader.client, surface), progress.backlog().open
     waiting = any(model.can_wait(state, surface, progress.now_ms, unsettled) for model in models_of(surface))
     closed, more_closed = ([], False) if due.more_rewards or waiting else closed_entries(reader, progress, surface)
@@ -78,7 +78,7 @@ def run_step(reader: ShardReader, memory: LearnerMemory, budget: MemoryBudget, a
         transaction.mark_taken(taken)
     else:
         hand_over(transaction, surface, (before, summary), outcomes, credit)
-    # Receipts go last, once every conversion that came in time has been credited.
+    # Conversion indexes go last, once every conversion that came in time has been credited.
     if tidying and (budget.eviction or not due.more):
         drop_conversion_indexes(reader, progress, transaction, eviction)
     if batch.commands:
@@ -132,6 +132,7 @@ def _idle_for_long(progress: ShardProgress) -> bool:
 
 
 def _open_arm_state(reader: ShardReader, progress: ShardProgress, transaction: Transaction) -> bool:
+    """Start an arm state from its surface's models, unless its experiment has been retired."""
     arm_state = reader.surface
     surface = load_deployment(reader.client).surfaces[arm_state.owner].shards[arm_state.shard]
     if read_progress(reader.client, surface.name).retired_experiment >= arm_state.experiments[0].number:

@@ -53,6 +53,7 @@ class Model(Generic[Parameters]):
         return cast("Parameters", None)
 
     def predict(self, parameters: Parameters, policy: Policy, searches: SearchBatch) -> Prediction:
+        """Return the prediction from which a policy scores the searches' candidates."""
         raise NotImplementedError
 
     def explain(self, parameters: Parameters, policy: Policy, searches: SearchBatch) -> dict[str, Floats]:

@@ -18,6 +18,8 @@ from rankvane.records.log import unpack_ids
 
 
 class Exp3Model(Model[None]):
+    """Predicts log weights from the prior and the gains, and adds to the gains as decisions settle."""
+
     source, scope, needs = "exp3", "shard", Needs(settled=True)
 
     def predict(self, parameters: None, policy: Policy, searches: SearchBatch) -> Prediction:

@@ -38,7 +38,7 @@ _DEEPEST_TRAINING_PLACE = 100
 
 
 class GlmModel(Model[_Versioned]):
-    """Its hash has `model` for workers, `memory` for the learner, and each document's evidence.
+    """Serves and trains the glm. Its hash has `model` for workers, `memory`, and each document's evidence.
 
     Its parameters are the model together with a version, which spares workers from reading it again unchanged.
     """
@@ -76,7 +76,7 @@ class GlmModel(Model[_Versioned]):
             _raise_version(state)
 
     def can_wait(self, state: State, surface: Surface, now_ms: int, open_decisions: int) -> bool:
-        """Storing the glm costs the same for one decision as for many, so a few wait for company."""
+        """Let a few decisions wait for more, since storing the glm costs the same for one as for many."""
         trained_ms, size = (int(each or 0) for each in state.get(PROGRESS, ["trained_ms", "trained_bytes"]))
         waited_ms, pause_ms = now_ms - trained_ms, min(size / _STORED_BYTES_A_MS, surface.click_window_ms / 4)
         closed_meanwhile = open_decisions * waited_ms / surface.click_window_ms
@@ -119,7 +119,7 @@ def _inputs(glm: Glm, searches: SearchBatch) -> Inputs:
 
 
 def _training_examples(settled: Sequence[SettledDecision]) -> Examples | None:
-    """A showing is a success if anything at all came of it."""
+    """Sample the impressions to train on. One is a success if it had any reward."""
     entries = [list(each) for _, each in groupby(settled, key=lambda each: id(each.entry))]
     impressions = sum(min(each.decision.shown_count, _DEEPEST_TRAINING_PLACE) for each in settled)
     size = sum(plain_size(first.entry.features) for first, *_ in entries if first.entry.features)
@@ -163,7 +163,7 @@ def _training_examples(settled: Sequence[SettledDecision]) -> Examples | None:
 
 
 def pack_evidence(blocks: Blocks) -> list[bytes]:
-    """Each row is a shift, then the precision up to the diagonal. So a narrower block is a prefix of a wider."""
+    """Pack each block as rows of a shift and the precision up to the diagonal, so a narrower is a prefix."""
     rows, columns = np.tril_indices(blocks.shift.shape[1], 1, blocks.shift.shape[1] + 1)
     whole = np.concatenate([blocks.shift[..., None], blocks.precision], axis=-1)
     return [block.tobytes() for block in whole[:, rows, columns]]
@@ -179,7 +179,7 @@ def unpack_evidence(stored: Sequence[bytes | None], width: int) -> Blocks:
 
 
 def _tables(pages: Sequence[Page], width: int) -> list[tuple[Ints, Numbers]]:
-    """Pages with the same names share one, which comes with its rows' indexes among the padded candidates."""
+    """Join the numbers of pages with the same names. Each table comes with its indexes among the candidates."""
     alike: defaultdict[tuple[str, ...], dict[int, Floats]] = defaultdict(dict)
     for row, page in enumerate(pages):
         if page.numbers:

@@ -34,7 +34,7 @@ _KEPT_RANKERS = 20
 
 
 class LinearModel(Model[dict[str, LinearWeights]]):
-    """Its hash has three parts for each ranker: its weights, what only the learner needs, and its versions."""
+    """Serves and trains rankers. For each, its hash has the weights, the learner's memory and the versions."""
 
     source, keys, needs = "linear", (_KEY,), Needs(settled=True, traces=True)
 
@@ -127,22 +127,22 @@ def _update(
 
 
 def _trained(
-    ranker: Ranker, model: LinearWeights, memory: RankerMemory, lessons: list[Feedback]
+    ranker: Ranker, model: LinearWeights, memory: RankerMemory, searches: list[Feedback]
 ) -> tuple[LinearWeights, RankerMemory]:
-    """Numbers that break the arithmetic lose their lessons. They must neither stall the learner nor be served."""
+    """Train a copy, and discard it if the numbers break the arithmetic, so that it is never served."""
     trial, remembered = deepcopy((model, memory))
     with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError, ArithmeticError):
-        trial = train(ranker, trial, remembered, lessons)
+        trial = train(ranker, trial, remembered, searches)
         if np.isfinite(trial.gain * trial.weights / trial.scales).all():
             return trial, remembered
-    log.warning("%s skipped %d searches, whose features are too extreme to learn from", ranker.name, len(lessons))
+    log.warning("%s skipped %d searches, whose features are too extreme to learn from", ranker.name, len(searches))
     return model, memory
 
 
 def _feedback(
     settled: Sequence[SettledDecision], weights: Sequence[float]
 ) -> defaultdict[str, list[tuple[int, Feedback]]]:
-    """By ranker, each with the time of its decision. Any reward that has a weight counts as a click."""
+    """Return clicked searches by ranker, with their times. Any reward that has a weight counts as a click."""
     clicked = [each for each in settled if each.events and each.entry.traces and not each.decision.holdout]
     found, entry, traces = defaultdict(list), None, []
     for at in np.arange(0, len(clicked) - 0.5, max(len(clicked) / MAX_TRAINING_SEARCHES, 1)).astype(int).tolist():

@@ -20,6 +20,8 @@ from rankvane.records.surface import Surface
 
 
 class PortfolioModel(Model[Allocation | None]):
+    """Keeps each policy's record of rewards, and stores the shares of traffic that follow from them."""
+
     source, needs = "portfolio", Needs(settled=True, unclicked=True)
 
     def serves(self, surface: Surface) -> bool:

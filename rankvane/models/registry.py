@@ -27,6 +27,7 @@ def model_of(policy: Policy) -> Model[Any]:
 
 @lru_cache(4096)
 def models_of(surface: Surface) -> list[Model[Any]]:
+    """Return the models that a surface uses, in the order in which they learn."""
     return [model for model in MODELS.values() if model.serves(surface)]
 
 

@@ -12,6 +12,8 @@ from rankvane.policies.supplied import Supplied
 
 
 class SuppliedModel(Model[None]):
+    """Turns one of the request's `rankings` into scores."""
+
     source = "supplied"
 
     def predict(self, parameters: None, policy: Policy, searches: SearchBatch) -> Prediction:

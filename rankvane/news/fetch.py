@@ -23,10 +23,11 @@ _CONDITIONS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
 
 
 class FeedError(Exception):
-    pass
+    """A feed cannot be read. The message says why, for the operator."""
 
 
 def read(poll: Poll) -> Reading:
+    """Fetch and parse a feed, unless the poll's conditions show that it is unchanged."""
     # Latin-1 gives a validator back byte for byte.
     headers = httpx.Headers({"User-Agent": f"Rankvane/{__version__}", **poll.conditions}, encoding="latin-1")
     with httpx.Client(timeout=_TIMEOUT_S, headers=headers) as http:

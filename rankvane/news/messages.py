@@ -6,7 +6,7 @@ from rankvane.contract.events import NewsItem
 
 
 class Poll(msgspec.Struct):
-    """`conditions` are the headers that ask for the feed only if it has changed."""
+    """A feed to fetch. `conditions` are the headers that ask for it only if it has changed."""
 
     url: str
     conditions: dict[str, str] = {}

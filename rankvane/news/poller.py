@@ -28,7 +28,7 @@ _RESULT = msgspec.json.Decoder(Reading | str)
 
 
 def listed_feeds(deployment: Deployment) -> dict[str, int]:
-    """Each with the milliseconds between its polls."""
+    """Return each feed that a surface lists, with the milliseconds between its polls."""
     surfaces = sorted(deployment.surfaces.values(), key=lambda surface: -surface.bucket_ms)
     return {
         url: max(POLL_BUCKETS * surface.bucket_ms, _LEAST_PAUSE_MS)
@@ -45,6 +45,8 @@ def report_feeds(client: RedisClient) -> FeedList:
 
 
 class FeedPoller:
+    """Polls each feed when it is due, unless another learner has, and stores its new stories."""
+
     def __init__(self, redis_url: str, stop: threading.Event) -> None:
         self._redis_url = redis_url
         self._stop = stop
@@ -78,7 +80,7 @@ class FeedPoller:
             self._busy.discard(url)
 
     def _read(self, poll: Poll) -> Reading | str:
-        """The stories, or what went wrong."""
+        """Run a reader process, and return the stories or what went wrong."""
         command = [sys.executable, "-P", "-m", "rankvane.news.fetch"]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as reader:
             for waited in range(4 * _DEADLINE_S):

@@ -24,7 +24,7 @@ class RankerScores(NamedTuple):
 
 
 class Prediction(NamedTuple):
-    """A batch of searches: one row a search, one column a candidate, in the caller's order.
+    """What a model says of a batch: one row a search, one column a candidate, in the caller's order.
 
     Short rows are padded on the right, and the padding's scores are ignored.
     """
@@ -46,13 +46,15 @@ class Prediction(NamedTuple):
     """The candidates that it ranks at all, if it leaves some out."""
 
     def real(self) -> Flags:
+        """Mark the candidates that are not padding."""
         return np.arange(self.location.shape[1]) < np.array(self.sizes)[:, None]
 
     def estimate(self) -> Floats:
+        """Return each candidate's expected reward."""
         return self._reward(_logistic(self.location) if self.link == "logistic" else self.location)
 
     def quantile(self, z: Floats) -> Floats:
-        """The reward at the point of the posterior that matches the normal score `z`."""
+        """Return the reward at the point of the posterior that matches the normal score `z`."""
         if self.link == "logistic":
             return self._reward(_logistic(self.location + z * self.spread))
         return self._reward(gamma_quantile(self.location, self.spread, z))
@@ -83,14 +85,15 @@ class Policy(msgspec.Struct, tag_field="name", forbid_unknown_fields=True, froze
 
     @property
     def source(self) -> str:
-        """The name of the model whose prediction it is given."""
+        """Return the name of the model whose prediction it is given."""
         return "counters"
 
     def scores(self, prediction: Prediction) -> Floats:
+        """Return a score for each candidate, with exploration. Higher comes first."""
         raise NotImplementedError
 
     def best_scores(self, prediction: Prediction) -> Floats:
-        """Scores with no exploration."""
+        """Return the scores without exploration."""
         return prediction.estimate()
 
 

@@ -17,7 +17,7 @@ class EpsilonGreedy(Explorer, tag="epsilon_greedy", frozen=True):
 
 
 def scatter(scores: Floats, real: Flags, chance: Floats, share: float) -> Floats:
-    """Scores that keep this order, but for a random place wherever the uniform `chance` is below `share`."""
+    """Return scores that keep this order, but for a random place wherever the uniform `chance` is below `share`."""
     places = np.where(real, -scores, np.inf).argsort(kind="stable").argsort() + 0.5
     # Below the share, chance / share is uniform again, so one draw gives both the toss and the place.
     np.divide(chance * real.sum(axis=1, keepdims=True), share, out=places, where=chance < share)

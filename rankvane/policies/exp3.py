@@ -37,7 +37,7 @@ class Exp3(Policy, tag="exp3", frozen=True):
     def gain_per_reward(
         self, log_weights: Floats, free: list[int], looks: Floats, experience: float, rng: np.random.Generator
     ) -> Floats:
-        """What a reward of 1 on each candidate of one search adds to its log weight.
+        """Return what a reward of 1 on each candidate of one search adds to its log weight.
 
         A reward is divided by the chance that its document is looked at, over all the slates that might have been
         drawn. `free` are the candidates that are not pinned, and `looks` that chance for each of their places.

@@ -6,7 +6,7 @@ from rankvane.arrays import Floats
 
 
 def boldness(experience: Floats) -> Floats:
-    """A normal score that rises from zero with a query's searches, as a confidence bound must.
+    """Return a normal score that rises from zero with a query's searches, as a confidence bound must.
 
     What exploring finds pays only in later searches, and the best guess of how many are to come is how many
     there have been.

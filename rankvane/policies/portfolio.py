@@ -29,6 +29,7 @@ class Portfolio(msgspec.Struct, tag_field="name", tag="portfolio", forbid_unknow
             raise ValueError("`shares` needs a number for each of `policies`, and not all zero")
 
     def fixed_shares(self) -> dict[str, float] | None:
+        """Return `shares` scaled to add up to 1, or None if they are to be learned."""
         return {name: each / sum(self.shares.values()) for name, each in self.shares.items()} if self.shares else None
 
     @property
@@ -70,7 +71,7 @@ def shares(records: Sequence[Record], in_flight: int) -> list[float]:
     total, weight = sum(each.decisions for each in records), sum(each.weight for each in records)
     variance = sum(each.squared_reward - each.reward * each.mean for each in records) / (weight or 1)
     means = np.array([each.mean for each in records])
-    # Rewards that never vary within a policy still leave doubt about how they would.
+    # Rewards that never vary within a policy still leave open how they would.
     variance = max(variance, means.max() ** 2 / (total + 1))
     if not variance:
         return [1 / len(records)] * len(records)

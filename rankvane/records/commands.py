@@ -10,6 +10,8 @@ Command = Announcement | Labelling | WeightsCommand | Imported
 
 
 class StoredStory(NamedTuple):
+    """A news story as the learner reads it."""
+
     id: str
     time_ms: int
     """Zero for a feed's back numbers, which show what words are common and are no news."""

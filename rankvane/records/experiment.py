@@ -11,6 +11,8 @@ from rankvane.policies.supplied import Supplied
 
 
 class Experiment(msgspec.Struct, dict=True):
+    """An experiment's settings, and what has happened to it since it started."""
+
     name: str
     number: int
     """Among those of its surface."""
@@ -32,16 +34,17 @@ class Experiment(msgspec.Struct, dict=True):
 
     @cached_property
     def live(self) -> list[int]:
+        """Return the indexes of the arms that the guardrail has not stopped."""
         return [arm for arm, name in enumerate(self.settings.arms) if name not in self.halted]
 
     @cached_property
     def rankings(self) -> set[str]:
-        """Those that a request must have to take part."""
+        """Return the names of the rankings that a request must have to take part."""
         members = [each for arm in self.live for each in members_of(self.policies[arm])]
         return {each.ranking for each in members if isinstance(each, Supplied)}
 
     @cached_property
     def arm_states(self) -> list[str]:
-        """If any A/B arm learns, each has a log and learned state of its own, so that none lives off another."""
+        """Name the arms' own states. If any A/B arm learns, each has one, so that none lives off another."""
         apart = self.settings.method == "ab" and any(policy.learns for policy in self.policies)
         return [f"{self.settings.surface}/{self.number}.{arm}" for arm in range(len(self.policies) * apart)]

@@ -39,7 +39,7 @@ def pack_features(pages: Sequence[Page]) -> bytes:
 
 
 def unpack_features(packed: bytes, wanted: Mapping[int, list[int]]) -> list[Features]:
-    """`wanted` has indexes of candidates by their decision's place."""
+    """Return the features of only the `wanted` candidates, whose indexes are by their decision's place."""
     stored, found = _LAZILY.decode(codec.decompress(packed)) if packed else None, []
     for place, indexes in wanted.items():
         own = stored[place] if stored else []
@@ -53,13 +53,13 @@ def unpack_features(packed: bytes, wanted: Mapping[int, list[int]]) -> list[Feat
 
 
 def unpack_pages(packed: bytes) -> list[tuple[Numbers | None, Sequence[Mapping[str, object]]]]:
-    """For each decision: its table, if it has one, and its candidates' other features."""
+    """Return each decision's table, if it has one, and its candidates' other features."""
     stored = _WHOLLY.decode(codec.decompress(packed)) if packed else []
     return [(each.numbers(), each.texts) if isinstance(each, _Tabled) else (None, each) for each in stored]
 
 
 def without_pages(packed: bytes, places: Collection[int]) -> bytes:
-    """The same, with no features for these decisions."""
+    """Return the packed features with none for the decisions at these places."""
     stored = _LAZILY.decode(codec.decompress(packed)) if packed else []
     return packed and codec.compress_quickly(encode([[] if at in places else each for at, each in enumerate(stored)]))
 

@@ -1,4 +1,4 @@
-"""The formats of the log: decisions, the tickets that clicks are checked against, and rewards."""
+"""The formats of the log: decisions, the impression index that clicks are checked against, and rewards."""
 
 import struct
 from collections.abc import Sequence
@@ -74,7 +74,7 @@ class Decision(Struct, array_like=True, omit_defaults=True, gc=False):
     """A keyed hash, as is `session`."""
     session: bytes = b""
     cohort: int = 0
-    """See `engine.lift`."""
+    """See `core.lift`."""
     holdout: bool = False
     pins: dict[int, int] | None = None
     """From a candidate's index to its place on this page."""
@@ -99,7 +99,7 @@ class Decision(Struct, array_like=True, omit_defaults=True, gc=False):
 
     @property
     def person(self) -> int:
-        """16 bits each of the user's hash and the session's: enough to tell one person from several."""
+        """Return 16 bits each of the user's hash and the session's: enough to tell one person from several."""
         return int.from_bytes(self.user[:2] + (self.session[:2] or b"\0\0"))
 
     def full_context(self) -> Features:
@@ -130,7 +130,7 @@ class Entry(Struct, array_like=True):
     shown: bytes
     """uint16: the index of each shown candidate, decision after decision."""
     location: bytes
-    """float32 for each candidate, as are `spread` and, if it is not empty, `worth`. See `policies.base.Contest`."""
+    """float32 for each candidate, as are `spread` and, if it is not empty, `multiplier`. See `Prediction`."""
     spread: bytes
     multiplier: bytes
     experience: bytes
@@ -153,7 +153,7 @@ class Outcomes(NamedTuple):
     """Each a decision's place in it, a document's key and a reward slot."""
     weights: bytes
     impressions: Sequence[bytes] = ()
-    """For each event: REWARD_SHOWING, then REWARD_VALUE if it has one, then one byte if it was late."""
+    """For each event: REWARD_IMPRESSION, then REWARD_VALUE if it has one, then one byte if it was late."""
     credited: bytes = b""
     skew_ms: int = 0
     """The time of day less the shard's time, when the entry was logged."""
@@ -167,6 +167,8 @@ class Outcomes(NamedTuple):
 
 
 class Details(NamedTuple):
+    """What is stored with one reward."""
+
     position: int
     value: float | None
     late: bool
@@ -174,6 +176,8 @@ class Details(NamedTuple):
 
 
 class LateConversion(NamedTuple):
+    """A conversion that came after its decision's click window."""
+
     time_ms: int
     entry: EntryId
     place: int
@@ -183,6 +187,8 @@ class LateConversion(NamedTuple):
 
 
 class Visit(NamedTuple):
+    """Who made a search, and which arms owned its places."""
+
     person: bytes
     offset: int
     owners: bytes
@@ -245,6 +251,7 @@ decode_impression_index = msgspec.msgpack.Decoder(ImpressionIndex).decode
 def pack_reward(
     entry: EntryId, place: int, document: int, slot: int, impression: Impression | None
 ) -> tuple[bytes, ...]:
+    """Return the three parts of a stored reward: its entry, its identity and its impression."""
     packed_impression = REWARD_IMPRESSION.pack(*impression) if impression else b""
     return REWARD_ENTRY.pack(*entry), REWARD_IDENTITY.pack(place, document, slot), packed_impression
 
@@ -256,7 +263,7 @@ def _unpack_details(packed: bytes) -> Details:
 
 
 def unpack_late(packed: bytes) -> LateConversion:
-    """Its time as a REWARD_VALUE, a reward's first two parts, then its details."""
+    """Decode a late conversion: its time as a REWARD_VALUE, a reward's first two parts, then its details."""
     identity_at = REWARD_VALUE.size + REWARD_ENTRY.size
     place, _, slot = REWARD_IDENTITY.unpack_from(packed, identity_at)
     entry = EntryId(*REWARD_ENTRY.unpack_from(packed, REWARD_VALUE.size))
@@ -265,7 +272,7 @@ def unpack_late(packed: bytes) -> LateConversion:
 
 
 def pack_entry(entry: Entry) -> tuple[bytes, bytes]:
-    """For the stream, and its attachment, which is empty if it has neither features nor plays."""
+    """Return an entry's bytes, and its attachment, which is empty if it has neither features nor traces."""
     attachment = encode((entry.features, entry.traces)) if entry.features or entry.traces else b""
     return codec.compress(encode(replace(entry, features=b"", traces=b""))), attachment
 

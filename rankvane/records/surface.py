@@ -18,6 +18,8 @@ _SHORTEST_BUCKET_MS = 50
 
 
 class Surface(msgspec.Struct, dict=True, eq=False):
+    """A surface, one of its shards or an arm state. `split_name` tells them apart."""
+
     name: str
     settings: Settings
     slots: list[str]
@@ -63,7 +65,7 @@ class Surface(msgspec.Struct, dict=True, eq=False):
 
     @cached_property
     def owner(self) -> str:
-        """Its own name, or a lane's surface's."""
+        """Return the name of the surface that this is, or is a shard or an arm state of."""
         return split_name(self.name)[0]
 
     @cached_property
@@ -76,7 +78,7 @@ class Surface(msgspec.Struct, dict=True, eq=False):
 
     @cached_property
     def is_first(self) -> bool:
-        """The first shard has what spans them all: the prior, the models, and the results of experiments."""
+        """Say whether this is the first shard, which has the prior, the models and experiments' results."""
         return not self.shard
 
     @cached_property
@@ -85,13 +87,13 @@ class Surface(msgspec.Struct, dict=True, eq=False):
 
     @cached_property
     def shards(self) -> list["Surface"]:
-        """Of this surface or lane. Each is a surface of its own, with a share of the queries."""
+        """Return its shards. Each is a `Surface` of its own, with a share of the queries."""
         names = (shard_name(self.unsharded_name, shard, self.shard_count) for shard in range(self.shard_count))
         return [replace(self, name=name) for name in names]
 
     @cached_property
     def partitions(self) -> list["Surface"]:
-        """Every shard of it and of its lanes."""
+        """Return every shard of it and of its arm states."""
         return [each for shard in self.shards for each in shard.with_arms]
 
     def shard_of(self, query_key: int) -> int:
@@ -104,7 +106,7 @@ class Surface(msgspec.Struct, dict=True, eq=False):
 
     @cached_property
     def with_arms(self) -> list["Surface"]:
-        """Itself, then its experiments' lanes. A lane is a surface with one arm for its policy."""
+        """Return itself, then its experiments' arm states. Each is a `Surface` with one arm as its policy."""
         arm_states = [self.arm_state(each, arm) for each in self.experiments for arm in range(len(each.arm_states))]
         return [self, *arm_states] if not self.is_arm_state else [self]
 
@@ -115,7 +117,7 @@ class Surface(msgspec.Struct, dict=True, eq=False):
 
     @cached_property
     def members(self) -> dict[str, SinglePolicy]:
-        """The policies that use its learned state: its own, under no name, and any interleaved arms."""
+        """Return the policies that use its learned state: its own, under no name, and any interleaved arms."""
         named = {"": self.settings.policy}
         if self.running and not self.running.arm_states:
             named |= self.running.settings.arms
@@ -147,13 +149,13 @@ class Surface(msgspec.Struct, dict=True, eq=False):
 
     @cached_property
     def conversion_window_ms(self) -> int:
-        """Zero where only clicks count, so that nothing is kept for conversions that cannot come."""
+        """Return zero where only clicks count, so that nothing is kept for conversions."""
         converts = any(kind != CLICK for kind in self.settings.rewards)
         return round(self.settings.conversion_window_s * 1000) if converts else 0
 
 
 def split_name(name: str) -> tuple[str, str, int]:
-    """A surface's name, a lane's or none, and a shard's number.
+    """Split a name into the surface's, the arm state's if any, and the shard's number.
 
     >>> split_name("shop"), split_name("shop/3.1#2of4")
     (('shop', '', 0), ('shop', '3.1', 2))

@@ -1,4 +1,4 @@
-"""Answer a batch of /click requests: one read of tickets and one script for each surface."""
+"""Answer a batch of /click requests: one read of impression indexes and one script for each surface."""
 
 import logging
 from collections import defaultdict
@@ -30,12 +30,14 @@ Claims = dict[int, tuple[ClickRequest, DecisionAddress]]
 
 
 class ClickHandler:
+    """Checks rewards against what their decisions showed, and stores each once."""
+
     def __init__(self, surfaces: ServedSurfaces, on_accepted: Callable[[str, str, int], None]) -> None:
         self._surfaces = surfaces
         self._on_accepted = on_accepted
 
     def answer(self, bodies: Sequence[tuple[Body, bool]]) -> list[Answer]:
-        """Each body comes with whether its sender is trusted with types other than the click."""
+        """Answer each body, which comes with whether its sender is trusted with types other than the click."""
         self._surfaces.client.begin_batch()
         answers: dict[int, Answer] = {}
         groups: defaultdict[Served, Claims] = defaultdict(dict)
@@ -44,8 +46,8 @@ class ClickHandler:
                 try:
                     request = decode(_REQUEST, body)
                     served, address = self._check(request, trusted)
-                except ApiError as refusal:
-                    answers[index] = refusal
+                except ApiError as error:
+                    answers[index] = error
                 else:
                     groups[served][index] = request, address
             for served, claims in groups.items():

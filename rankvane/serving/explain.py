@@ -15,6 +15,7 @@ _INFLUENCES_SHOWN = 5
 
 
 def explain(decided: Decided, row: int, cache: ModelCache) -> list[Explanation]:
+    """Return an explanation of each result of one decision."""
     page = decided.pages[row]
     decision, policy, order = decided.decisions[row], decided.policy, decided.orders[row][:MAX_EXPLAINED]
     if not order:
@@ -28,7 +29,7 @@ def explain(decided: Decided, row: int, cache: ModelCache) -> list[Explanation]:
     if not model_of(policy).link:
         prediction = cache.predict(Incoming(), [decision], [page])
     [estimates] = prediction.estimate()
-    [doubts] = (prediction.quantile(np.ones(1)) - prediction.quantile(-np.ones(1))) / 2
+    [uncertainties] = (prediction.quantile(np.ones(1)) - prediction.quantile(-np.ones(1))) / 2
     prior, known = cache.counters.prior, cache.counters.counters({decision.query_key})
     _, [counters] = counters_of([decision.query_key], prediction.draws.documents, known)
 
@@ -52,7 +53,7 @@ def explain(decided: Decided, row: int, cache: ModelCache) -> list[Explanation]:
             incoming_position=decision.offset + index + 1,
             reason=reason(place, index),
             estimate=_rounded(estimates[index]),
-            uncertainty=_rounded(doubts[index]),
+            uncertainty=_rounded(uncertainties[index]),
             prior=_rounded(prior.mean_by_rank.take(decision.offset + index, mode="clip")),
             impressions=int(counters["impressions"][index]),
             clicks=int(counters["clicks"][index]),

@@ -23,6 +23,7 @@ from rankvane.records.surface import Surface
 def decide_interleaved(
     decisions: list[Decision], pages: list[Page], surface: Surface, experiment: Experiment, cache: ModelCache
 ) -> Decided:
+    """Score the searches under each live arm, and mix the arms' orders into one page for each."""
     method, live = experiment.design.method, experiment.live
     assert method != "ab"
     cache.begin_batch()

@@ -28,7 +28,7 @@ _MOST_CANDIDATES = 8192
 
 
 class Selector:
-    """Create it after the fork, so that no two workers share their nonces."""
+    """Orders and logs searches. Create it after the fork, so that no two workers share their nonces."""
 
     def __init__(
         self, surfaces: ServedSurfaces, on_logged: Callable[[str, int], None], on_degraded: Callable[[str, int], None]
@@ -57,6 +57,7 @@ class Selector:
         return [answers[index] for index in range(len(bodies))]
 
     def shed(self, bodies: Sequence[Body]) -> list[SelectAnswer | ApiError]:
+        """Answer in the caller's order without Redis, as an overloaded worker does."""
         answers = [page if isinstance(page, ApiError) else page.degraded_answer() for page in map(self._page, bodies)]
         self._on_degraded("overloaded", sum(isinstance(each, SelectAnswer) for each in answers))
         return answers
@@ -128,7 +129,7 @@ def _within(rows: Sequence[int], among: Sequence[int]) -> Sequence[int]:
 def _decide(
     with_arms: WithArms, decisions: list[Decision], pages: list[Page], learn: bool
 ) -> Iterator[tuple[Served, Sequence[int], Decided]]:
-    """Each with the surface or lane that logs it."""
+    """Decide the searches, and yield each group with the surface or arm state that logs it."""
     served = with_arms[0]
     experiment = served.surface.running if learn else None
     parts = enrol(decisions, pages, experiment, served.keyring) if experiment else {None: range(len(pages))}

@@ -26,13 +26,15 @@ _MAX_CACHED_BYTES = 48 << 20
 
 
 class Served(NamedTuple):
+    """What a worker needs to answer for one shard of a surface or of an arm state."""
+
     surface: Surface
     keyring: Keyring
     log: LogWriter
     cache: ModelCache
 
 
-# A shard of a surface, then the same shard of each of its lanes.
+# A shard of a surface, then the same shard of each of its arm states.
 WithArms = list[Served]
 
 
@@ -56,6 +58,8 @@ class _SharedParameters:
 
 
 class ServedSurfaces:
+    """Keeps what a worker serves in step with the settings in Redis."""
+
     def __init__(self, client: BreakerClient) -> None:
         self.client = client
         self.ranking_by_numbers: set[str] = set()
@@ -67,7 +71,7 @@ class ServedSurfaces:
         self._refreshes = count()
 
     def refresh(self) -> None:
-        """To be called every `REFRESH_S`. It looks at one node each time."""
+        """Follow the settings, bound the caches and check one node. Call it every `REFRESH_S`."""
         caches = [served.cache for shards in self._served.values() for with_arms in shards for served in with_arms]
         if sum(cache.counters.size for cache in caches) > _MAX_CACHED_BYTES:
             for cache in caches:
@@ -77,17 +81,18 @@ class ServedSurfaces:
         self._check_node(addresses[next(self._refreshes) % len(addresses)])
 
     def find(self, name: str) -> list[WithArms]:
-        """One for each shard. Empty if there is no such surface."""
+        """Return a surface's shards, or an empty list if there is no such surface."""
         if self._deployment is None:
             self._follow_deployment()
         return self._served.get(name, [])
 
     def check_room(self, surface: Surface) -> None:
+        """Raise `StoreFull` if the shard's node has no room to log decisions."""
         if not self._node_state(surface).logging:
             raise StoreFull
 
     def give_up_ms(self, surface: Surface) -> int:
-        """When this batch will have stopped waiting, on the clock of the shard's node."""
+        """Return when this batch will have stopped waiting, on the clock of the shard's node."""
         return int((time.monotonic() + self.client.patience_s) * 1000 + self._node_state(surface).clock_offset_ms)
 
     def _node_state(self, surface: Surface) -> _NodeState:

@@ -14,6 +14,7 @@ from rankvane.errors import CommandError
 
 @contextmanager
 def plotting(file: Path, title: str, x_label: str, y_label: str) -> Iterator[Axes]:
+    """Yield axes to draw on, then label them and save the plot."""
     # A file's name or a column's may have dollar signs, which are no formula.
     with rc_context({"text.parse_math": False, "date.converter": "concise"}):
         figure = Figure(figsize=(10, 4.5), layout="constrained")

@@ -26,7 +26,7 @@ _TRACE_FIELD = "#trace"
 
 
 class Sample(msgspec.Struct, array_like=True):
-    """Counts are totals so far, so a rate is the difference between any two samples."""
+    """A surface's totals at one time. A rate is the difference between any two samples."""
 
     time_ms: int
     decisions: int
@@ -49,6 +49,8 @@ _SAMPLE = msgspec.msgpack.Decoder(Sample)
 
 
 class ChartTransaction(FencedTransaction):
+    """Writes the samples and traces that the charts show."""
+
     def __init__(self, reader: LogReader, progress: ShardProgress) -> None:
         super().__init__(reader, progress, progress.holder, ("timeline_turn", progress.timeline_turn))
 
@@ -61,7 +63,7 @@ class ChartTransaction(FencedTransaction):
 
 
 def read_samples(client: RedisClient, surface: str, step_s: int, count: int = KEPT_SAMPLES) -> list[Sample]:
-    """The latest, oldest first."""
+    """Return the latest samples at one resolution, oldest first."""
     return list(map(_SAMPLE.decode, client.one("LRANGE", f"{ShardKeys(surface).timeline}{step_s}", -count, -1)))
 
 
@@ -80,11 +82,12 @@ def read_latencies(client: RedisClient) -> list[int]:
 
 
 def read_busiest(client: RedisClient, surface: str, count: int) -> dict[str, float]:
+    """Return the `count` most searched queries with their searches, or all of them for zero."""
     flat = client.one("ZRANGE", ShardKeys(surface).busiest, 0, count - 1, "REV", "WITHSCORES")
     return {query.decode(): float(searches) for query, searches in zip(flat[::2], flat[1::2], strict=True)}
 
 
 def read_readings(client: RedisClient, surface: str) -> Records:
-    """READING records, oldest first."""
+    """Return the detector's READING records, oldest first."""
     stored = client.one("LRANGE", ShardKeys(surface).readings, 0, -1)
     return np.frombuffer(b"".join(map(codec.decompress, stored)), READING)

@@ -16,9 +16,9 @@ class Disk(NamedTuple):
         return cls(usage.total, usage.free)
 
     def room_for_archive(self, redis_bytes: int) -> int:
-        """What is free beyond the reserve, in which Redis's append-only file can double and be rewritten."""
+        """Return what is free beyond the reserve, in which Redis's append-only file can double and be rewritten."""
         return self.free - min(1 << 30, self.total // 4) - 2 * redis_bytes
 
     def has_room_for_redis(self, redis_bytes: int) -> bool:
-        """Whether Redis could still rewrite its append-only file, which is the only way for it to free any room."""
+        """Say whether Redis could still rewrite its append-only file, its only way to free any room."""
         return self.free > min(128 << 20, self.total // 32) + redis_bytes

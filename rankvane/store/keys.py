@@ -12,6 +12,7 @@ from rankvane.records.surface import Surface, split_name
 
 _SLOT_TOLERANCE = 8
 
+# Every script also names `absent` under its hash tag, a key that is never written: see `store.redis.client.script`.
 PREFIX = "rankvane:{"
 DEPLOYMENT = "rankvane:{meta}:deployment"
 """Hash: `format`, `secret`, a `revision` that changes with any surface, and `migrating` while the format is raised."""
@@ -52,7 +53,7 @@ FEED_CLAIM = "rankvane:{meta}:feed:"
 
 @cache
 def _tag(surface: str, shard_of_count: str) -> str:
-    """A surface's shards get slots at even distances, so a cluster's nodes get equal shares of them."""
+    """Return a hash tag that puts a surface's shards at even distances, so a cluster's nodes share them equally."""
     if not shard_of_count:
         return f"{surface}:0"
     shard, shards = map(int, shard_of_count.split("of"))
@@ -67,26 +68,29 @@ class ShardKeys:
     def __init__(self, name: str) -> None:
         (surface, arm_state, _), shard = split_name(name), name.partition("#")[2]
         self.shared = shared = f"{PREFIX}{_tag(surface, shard)}}}:"
-        # With an experiment's number: a hash of its results, by the surface or lane that wrote them.
+        # With an experiment's number: a hash of its results, by the surface or arm state that wrote them.
         self.results = shared + "results:"
         # Sorted set of queries' texts by their searches, which halve every day.
         self.busiest = shared + "busiest"
+        # The name of the learner that holds the shard. It expires unless it is renewed.
         self.lease = shared + "lease"
-        # Hash: see `store.clock`.
+        # Hash: see `store.log.clock`.
         self.clock = shared + "clock"
-        # Each model has hashes of its own under this: see `Model.keys`.
+        # Each model has its `Model.keys` under this. Beside `queries` below, these hashes are:
+        # `glm`, with `model` for workers, `memory` for the learner, and each document's evidence by its key;
+        # `rankers`, with `KEY:model`, `KEY:memory` and `KEY:versions` for each linear ranker.
         self.prefix = prefix = shared + (arm_state and f"{arm_state}:")
         # With an experiment's number: a hash from a person's hash to their totals.
         self.people = prefix + "people:"
-        # Stream of entries, trimmed once they are settled and archived.
+        # Stream of entries, trimmed once they are settled and archived. A migration builds it as `log:draft`.
         self.log = prefix + "log"
         # With an entry's id: its decisions. They are apart from the stream so that an erasure can rewrite them.
         self.entry = prefix + "entry:"
         # Hash of the bytes of records that could not be decoded.
         self.damaged = prefix + "damaged"
-        # With an entry's id: its tickets, until it settles.
+        # With an entry's id: its impression index, until it settles.
         self.impression_index = prefix + "tickets:"
-        # With an entry's id: its features and plays, until it settles. For a moment before, they have a random name.
+        # With an entry's id: its features and traces, until it settles. For a moment before, they have a random name.
         self.attachment = prefix + "attachment:"
         # With an entry's id: a hash of its accepted rewards and its weights, kept while conversions may come.
         self.rewards = prefix + REWARDS
@@ -98,7 +102,7 @@ class ShardKeys:
         self.imported = prefix + "imported"
         # Sorted set of accepted rewards that the counters have not taken yet.
         self.pending = prefix + "pending"
-        # Hash of totals, cursors, the prior, the summary and a portfolio's allocation.
+        # Hash of totals, cursors, the prior, the summary, a portfolio's allocation and the glm's version.
         self.progress = prefix + PROGRESS
         # Hash from a query's key to its counters.
         self.queries = prefix + QUERIES
@@ -113,9 +117,9 @@ class ShardKeys:
         self.readings = prefix + "readings"
         # With a step in seconds: a list of samples of the totals.
         self.timeline = prefix + "timeline:"
-        # List of the orders that the learner has yet to carry out.
+        # List of the commands that the learner has yet to apply.
         self.commands = prefix + "orders"
-        # Stream of what the first shard has yet to take: see `store.outbox`.
+        # Stream of what the first shard has yet to take: see `store.state.outbox`.
         self.outbox = prefix + "outbox"
 
 

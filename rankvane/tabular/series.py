@@ -15,13 +15,15 @@ _VALUE_NAMES = "value", "count"
 
 
 class Series(NamedTuple):
+    """Counts over time."""
+
     times: list[datetime]
     """Rising."""
     counts: list[float]
 
 
 def read_series(file: Path, value: str | None = None, day_first: bool | None = None) -> Series:
-    """A row with no value is a gap. Rows with one time, as when the clocks go back, count as their mean."""
+    """Read a series. A row with no value is a gap, and rows with one time count as their mean."""
     separator, lines = split_table(file)
     rows = (at for at, (_, cells) in enumerate(lines[:20]) if any(map(is_number, cells)) and any(map(is_time, cells)))
     if (first := next(rows, None)) is None:

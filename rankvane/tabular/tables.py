@@ -35,7 +35,7 @@ def read_lines(file: Path) -> Iterator[str]:
 
 
 def split_table(file: Path, most_lines: int | None = None, whole_width: bool = False) -> tuple[str, list[Line]]:
-    """The separator, and each row with its line's number. Columns that are empty go, unless `whole_width`."""
+    """Return the separator, and each row with its line's number. Empty columns go, unless `whole_width`."""
     text = list(islice(read_lines(file), most_lines))
 
     def rows(separator: str, count: int | None = None) -> list[Line]:
@@ -68,7 +68,8 @@ def split_table(file: Path, most_lines: int | None = None, whole_width: bool = F
 
 
 def column_key(name: str) -> str:
-    """
+    """Return a column's name in snake case.
+
     >>> column_key(" Item ID"), column_key("propensityScore")
     ('item_id', 'propensity_score')
     """
@@ -98,7 +99,7 @@ def _number(cell: str, point: str) -> float | None:
 def read_column(
     file: Path, lines: list[Line], at: int, name: str, separator: str, fix: str
 ) -> list[str | float | None]:
-    """Numbers if most cells are, and otherwise text. `fix` is the advice that an error ends with."""
+    """Return a column as numbers if most cells are, or else as text. `fix` is the advice in an error."""
     cells = [None if row[at].casefold() in _MISSING else row[at] for _, row in lines]
     with_point, with_comma = ([_number(cell, point) if cell else None for cell in cells] for point in _NUMBERS)
     numbers = min(with_point, with_comma, key=lambda reading: reading.count(None))

@@ -23,7 +23,7 @@ def is_time(cell: str) -> bool:
 
 
 def read_times(file: Path, cells: Sequence[tuple[int, str]], day_first: bool | None) -> list[datetime]:
-    """Each cell comes with its line's number. Either all the times have a zone, or none has."""
+    """Parse cells that come with their lines' numbers. Either all the times have a zone, or none has."""
     if day_first is None:
         day_first = _is_day_first(file, cells)
     times: list[datetime] = []

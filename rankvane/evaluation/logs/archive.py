@@ -37,7 +37,7 @@ _BATCH_BYTES = 16 << 20
 
 
 def read_archive(location: str, surface: str | None, since: str, until: str, features: bool) -> Log:
-    """`location` may be the archive, the data folder that has it, or any folder or file of its decisions."""
+    """Open an archive, given as itself, as its data folder, or as any folder or file of its decisions."""
     archive = Archive(location)
     whole = archive.root
     if inside := _PLACE.search(whole):
@@ -66,7 +66,7 @@ def read_archive(location: str, surface: str | None, since: str, until: str, fea
 
 @contextmanager
 def _skipping_damage(path: str, damaged: set[str]) -> Iterator[None]:
-    """One bad file must not make the rest useless. It is named once, however often the log is read."""
+    """Skip a damaged file, and warn of it once however often the log is read."""
     try:
         with reading(path):
             yield
@@ -102,7 +102,7 @@ def _batches(
 
 
 def _gathered(archive: Archive, paths: list[str], columns: list[str], damaged: set[str]) -> Iterator[pa.Table]:
-    """Small files are read together."""
+    """Yield the files' rows as tables of about one size, so that small files are read together."""
     waiting: list[pa.RecordBatch] = []
     size = 0
     for path in paths:
@@ -117,7 +117,7 @@ def _gathered(archive: Archive, paths: list[str], columns: list[str], damaged: s
 
 
 def _record_batches(file: pq.ParquetFile, columns: list[str]) -> Iterator[pa.RecordBatch]:
-    """A column that the file's format did not have is null."""
+    """Yield a file's rows, with nulls for any column that its format did not have."""
     schema, stored = pa.schema(map(DECISIONS.field, columns)), file.schema_arrow.names
     size = sum(file.metadata.row_group(at).total_byte_size for at in range(file.num_row_groups))
     rows = min(_BATCH_BYTES * file.metadata.num_rows // (size + 1) + 1, 10_000)

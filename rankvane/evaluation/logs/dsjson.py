@@ -27,7 +27,7 @@ def read_dsjson(file: Path) -> Log:
 
 
 def _search(event: _Event) -> Search | None:
-    """None for a reward that joined no event, and for an event that was never shown."""
+    """Convert an event. Return None for a reward that joined no event, or an event that was never shown."""
     if event.slots:
         raise ValueError("it has several slots, and only events with one are read")
     if event.dropped:

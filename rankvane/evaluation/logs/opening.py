@@ -21,7 +21,7 @@ def open_log(
     days: tuple[str, str] = ("", "~"),
     features: bool = False,
 ) -> Log:
-    """Without `form`, it is told from the first lines."""
+    """Open a log that has these metrics. Without `form`, its format is told from the first lines."""
     file = Path(location)
     if form == "archive" or (not form and ("://" in location or file.is_dir() or file.suffix == ".parquet")):
         log = read_archive(location, surface, *days, features)

@@ -29,6 +29,7 @@ class _Line(msgspec.Struct):
 
 
 def read_slates(file: Path) -> Log:
+    """Read a file with one search on each line."""
     ordered = all(json_lines(file, _Line, lambda line: line.candidates is not None))
     return read_searches(file, lambda: json_lines(file, _Line, _search), ordered)
 
@@ -60,6 +61,8 @@ def _search(line: _Line) -> Search | None:
 
 
 def read_rows(file: Path, metrics: list[str]) -> Log:
+    """Read a file with one shown document on each line."""
+
     def rows() -> Iterator[dict[str, Any]]:
         return json_lines(file, dict[str, Any], lambda row: row)
 

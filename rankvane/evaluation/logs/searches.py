@@ -21,6 +21,8 @@ _AT_A_TIME = 2000
 
 
 class Search(NamedTuple):
+    """One logged search."""
+
     query: str
     candidates: list[str]
     shown: list[int]
@@ -34,7 +36,7 @@ class Search(NamedTuple):
 
 
 def json_lines(file: Path, kind: type[T], read: Callable[[T], Any]) -> Iterator[Any]:
-    """What `read` makes of each line, unless that is None. It raises ValueError for a line that is wrong."""
+    """Yield what `read` makes of each line, unless that is None. `read` raises ValueError for a bad line."""
     decode = msgspec.json.Decoder(kind, strict=False).decode
     for number, line in enumerate(read_lines(file), 1):
         try:
@@ -45,6 +47,7 @@ def json_lines(file: Path, kind: type[T], read: Callable[[T], Any]) -> Iterator[
 
 
 def read_searches(file: Path, searches: Callable[[], Iterator[Search]], ordered: bool = True) -> Log:
+    """Make a log from a function that lists the searches afresh each time it is called."""
     rows, with_propensities, metrics = 0, 0, {"click": None}
     for search in searches():
         rows, with_propensities = rows + 1, with_propensities + (search.propensities is not None)

@@ -32,6 +32,7 @@ Chunks = Callable[[], Iterator[pa.Table]]
 
 
 def find_columns(file: Path, names: list[str], metrics: list[str]) -> dict[str, int]:
+    """Return the index of each known column among a header's names, under any of its spellings."""
     keys = list(map(column_key, names))
     wanted = SPELLINGS | {each: (column_key(each),) for each in metrics if each != "click"}
     found = {key: at[0] for key, each in wanted.items() if (at := [keys.index(name) for name in each if name in keys])}
@@ -60,7 +61,7 @@ def read_csv(file: Path, metrics: list[str]) -> Log:
             ):
                 table = pa.table({key: pc.utf8_trim_whitespace(batch[str(at)]) for key, at in columns.items()})
                 filled = sum(pc.not_equal(each, "").to_numpy().astype(int) for each in table.columns)
-                # Empty rows, notes in one cell, and a header that comes again hold no showing.
+                # Empty rows, notes in one cell, and a header that comes again hold no impression.
                 is_header = pc.equal(table["document"], names[columns["document"]]).to_numpy()
                 yield table.filter((filled > 1) & ~is_header)
         except (pa.ArrowInvalid, OSError) as error:
@@ -70,7 +71,7 @@ def read_csv(file: Path, metrics: list[str]) -> Log:
 
 
 def read_showings(file: Path, chunks: Chunks, columns: list[str], separator: str = ",") -> Log:
-    """A query's candidates are all the documents that the log has for it."""
+    """Make a log from rows of impressions. A query's candidates are all its documents in the log."""
     metrics = [each for each in columns if each == "click" or each not in SPELLINGS]
     queries: dict[str, int] = {}
     names: dict[str, int] = {}
@@ -142,11 +143,11 @@ def _check(file: Path, part: dict[str, Any], has_propensities: bool) -> None:
 def _numbered(texts: Any, numbers: dict[str, int], normal: Callable[[str], str] = str) -> Ints:
     encoded = texts.combine_chunks().dictionary_encode()
     distinct = [numbers.setdefault(normal(each), len(numbers)) for each in encoded.dictionary.to_pylist()]
-    return np.array(distinct).take(encoded.indices.to_numpy())
+    return np.array(distinct, int)[np.asarray(encoded.indices)]
 
 
 def _numbers(file: Path, table: pa.Table, name: str, separator: str) -> Floats:
-    """NaN where a cell is empty."""
+    """Return a column as numbers, with NaN where a cell is empty."""
     try:
         numbers: Floats = table[name].cast(pa.float64()).to_numpy()
     except pa.ArrowInvalid:

@@ -47,6 +47,7 @@ class _Joined:
 
 
 def read_ubi(file: Path) -> Log:
+    """Join the file's queries and events by their query id, and make a log of them."""
     joined: defaultdict[str, _Joined] = defaultdict(_Joined)
     for record in json_lines(file, _Record, lambda record: record.source or record):
         if record.query_id is not None:
@@ -75,7 +76,7 @@ def _join(search: _Joined, record: _Record) -> None:
 
 
 def _search(joined: _Joined) -> Search | None:
-    """Impressions say what was seen. Without them, it is the first ten hits, or down to the last that was acted on."""
+    """Build a search from its impressions, or else from the first ten hits or down to the last acted on."""
     # Some frontends count from 0 and some from 1.
     first = min(1, *joined.ordinals.values(), 1)
     positions = {name: ordinal - first for name, ordinal in sorted(joined.ordinals.items(), key=lambda each: each[1])}

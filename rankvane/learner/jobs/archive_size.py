@@ -19,6 +19,8 @@ _LEAST_SPAN_MS = 60_000
 
 
 class ArchiveMonitor:
+    """Reports the archive's size now and then, and deletes its oldest files when it is over its limit."""
+
     def __init__(self, client: RedisClient, options: ArchiveOptions) -> None:
         self._client, self._options = client, options
         self._due_at = self._reported_at = 0.0
@@ -54,13 +56,13 @@ class ArchiveMonitor:
 
 
 def _age_order(file: fs.FileInfo) -> tuple[str, str]:
-    """Its day, then its name, which starts with a time."""
+    """Return a file's day, then its name, which starts with a time."""
     *_, day, name = file.path.split("/")
     return day, name
 
 
 def _daily_bytes(files: Sequence[fs.FileInfo], now_ms: int) -> float:
-    """The pace of today and yesterday."""
+    """Return how many bytes a day the archive has grown by, today and yesterday."""
     yesterday_ms = (now_ms // _DAY_MS - 1) * _DAY_MS
     recent = [each for each in files if _age_order(each)[0] >= day_folder(yesterday_ms)]
     begun_ms = min((each.mtime_ns // 10**6 for each in recent), default=0) if len(recent) == len(files) else 0

@@ -49,6 +49,8 @@ _EXPIRE_EVERY_S = 3600
 
 
 class ArchiveOptions(NamedTuple):
+    """Where to archive, if anywhere, and how much to keep."""
+
     archive: Archive | None
     days: float
     max_bytes: int | None = None
@@ -61,6 +63,8 @@ class _Shard(NamedTuple):
 
 
 class Archiver:
+    """Archives the shards whose lease its learner holds, and redacts their logs for erasures."""
+
     def __init__(self, client: RedisClient, learner: str, options: ArchiveOptions) -> None:
         self._client, self._learner = client, learner
         self._archive, self._days = options.archive, options.days
@@ -84,7 +88,7 @@ class Archiver:
             self.step(at_once=True)
 
     def step(self, at_once: bool = False) -> bool:
-        """One file for each surface that has one due. Returns whether any was written."""
+        """Write one file for each shard that has one due. Return whether any was written."""
         client, deployment = self._client, self._view.latest()
         health, erasure, busy = read_all_health(client), START, False
         with suppress(StoreUnavailable):  # They may be on another node.
@@ -162,7 +166,7 @@ class Archiver:
             archive.add("conversions", surface.owner, name, *conversion_rows(late, surface, sign, progress.clock))
 
     def _overlapping(self, archive: Archive, name: str, progress: ShardProgress, entries: list[Logged]) -> list[str]:
-        """The files that may have some of these entries: after a failover or a restore, Redis is behind them."""
+        """Return the files that may have some of these entries, as after a failover or a restore of Redis."""
         known_at, files = self._ahead.pop(name, (None, {}))
         after, first, last = progress.archive.released_to, entries[0].id, entries[-1].id
         if known_at != after:

@@ -36,7 +36,7 @@ _NOBODY = np.float32(NOBODY).tobytes()
 def gather_credit(
     closed: Iterable[tuple[Entry, Outcomes]], late: Iterable[Outcomes], transaction: Transaction, surface: Surface
 ) -> Credit:
-    """What late conversions will need goes into the commit."""
+    """Collect a step's outcomes for experiments, and store what late conversions will need."""
     credit = Credit()
     remembered: dict[EntryId, Credited] = {}
     for entry, outcomes in closed:
@@ -56,7 +56,7 @@ def gather_credit(
 
 
 def total_credit(credits: Sequence[Credit], reader: ShardReader, transaction: Transaction, most_bytes: float) -> None:
-    """`most_bytes` is for each experiment's people."""
+    """Add the credits to each experiment's results. Its people's rows may take up `most_bytes`."""
     gathered: defaultdict[int, Gathered] = defaultdict(Gathered)
     for credit in credits:
         for number, part in (*(each[1:] for each in credit.settled), *credit.late.items()):
@@ -67,7 +67,7 @@ def total_credit(credits: Sequence[Credit], reader: ShardReader, transaction: Tr
 
 
 def _add(gathered: Gathered, people: Sequence[bytes], arm: int, new: bool, sign: int) -> int:
-    """Returns the row of the first."""
+    """Add a search for each person, and return the row of the first."""
     first, count = len(gathered.people), len(people)
     gathered.people += people
     gathered.arms += [max(arm, 0)] * count

@@ -49,7 +49,7 @@ _RECHECK_S = 2
 
 
 class Eraser:
-    """Each learner has one. They take turns, since two must not rewrite one file."""
+    """Completes erasures. Each learner has one, and they share a lease, since two must not rewrite one file."""
 
     def __init__(
         self, client: RedisClient, learner: str, archives: Sequence[Archive], cut_files: Path | None = None
@@ -83,7 +83,7 @@ class Eraser:
         self._seen, self._due_at = latest, time.monotonic() + _RECHECK_S + 10 * (time.monotonic() - started)
 
     def _reachable_archives(self) -> list[tuple[Archive, ArchiveRecord]]:
-        """Its own, and any other of the deployment's that is a folder on this machine."""
+        """Return this learner's archives, and any other of the deployment's on this machine."""
         client, own = self._client, {each.root: each for each in self._archives}
         known, found = read_archives(client).values(), {}
         others = {each.location for each in known if each.location.startswith("/")} - own.keys()
@@ -122,7 +122,7 @@ class Eraser:
             put_archive(client, replace(record, error=erasure.faults[0][:500] + more, begun_to=until))
 
     def _purge(self, partitions: Sequence[Surface], progress: Mapping[str, ShardProgress], until: EntryId) -> bool:
-        """Returns False while a handover from before the redaction waits for the first shard."""
+        """Finish the erasures in Redis. Return False while a handover from before the redaction still waits."""
         client = self._client
         if not (erasures := read_erasures(client, read_purged(client).until, until)):
             return True

@@ -1,4 +1,4 @@
-"""What the learner does for a surface's experiments between turns: the guardrail, a promotion, and clearing up."""
+"""What the learner does for a surface's experiments between steps: the guardrail, a promotion, and clearing up."""
 
 import logging
 from contextlib import suppress

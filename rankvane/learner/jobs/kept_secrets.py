@@ -10,7 +10,7 @@ from rankvane.store.redis.client import RedisClient
 
 
 class KeptSecrets:
-    """A file with each secret that the deployment has had, one on a line, the latest last."""
+    """Keeps a file with each secret that the deployment has had, one on a line, the latest last."""
 
     def __init__(self, client: RedisClient, file: Path) -> None:
         self._client, self._file, self._view = client, file, DeploymentView(client)
@@ -32,6 +32,6 @@ def read_kept_secrets(file: Path) -> list[bytes]:
 
 
 def propose_kept_secret(file: Path) -> None:
-    """An empty Redis then gets the secret of the one that was lost."""
+    """Have an empty Redis start with the latest kept secret, that of the Redis that was lost."""
     for secret in read_kept_secrets(file)[-1:]:
         propose_secret(secret)

@@ -27,7 +27,7 @@ from rankvane.store.state.reader import ShardReader
 def redact_shard(
     reader: ShardReader, progress: ShardProgress, secret: bytes, until: EntryId, archive: Archive | None
 ) -> bool:
-    """Carry out the erasures up to `until`. Returns whether they were committed."""
+    """Carry out the erasures up to `until`. Return whether they were committed."""
     client, surface, transaction = reader.client, reader.surface, RedactionTransaction(reader, progress)
     erasures = read_erasures(client, progress.erased_to, until)
     people = {person: progress.clock.last_at(each.time_ms) for each in erasures for person in each.hashes}

@@ -24,7 +24,7 @@ _MOST_LISTED, _MOST_READ = 100, 2000
 
 
 class TimeSeriesRecorder:
-    """Of one surface. While nothing changes it writes nothing."""
+    """Samples one surface's totals and its experiments. While nothing changes it writes nothing."""
 
     def __init__(self, client: RedisClient, name: str) -> None:
         self._client = client

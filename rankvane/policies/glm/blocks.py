@@ -12,7 +12,7 @@ from rankvane.policies.glm.model import DEVIATIONS
 class Blocks:
     """What the data alone say, in natural parameters.
 
-    The prior is added on use. So it can be learned, forgetting is a multiplication, and no evidence is zeros.
+    The prior is added on use. So it can be learned, decay is a multiplication, and no evidence is zeros.
     """
 
     precision: Floats
@@ -42,7 +42,7 @@ class Blocks:
         return covariance
 
     def pull(self, variances: Floats, means: Floats) -> Floats:
-        """The gradient of the log posterior at `means`."""
+        """Return the gradient of the log posterior at `means`."""
         return self.shift - times(self.precision, means) - means / variances
 
     def absorb(self, variances: Floats, curvature: Floats, means: Floats) -> None:
@@ -56,6 +56,6 @@ def times(matrices: Floats, vectors: Floats) -> Floats:
 
 
 def with_deviations(means: Floats, covariance: Floats, rng: np.random.Generator) -> Floats:
-    """Weights as `Glm` holds them."""
+    """Return weights as `Glm` holds them: each mean, then a few deviations drawn from the posterior."""
     deviations = np.linalg.cholesky(covariance) @ rng.standard_normal((*means.shape, DEVIATIONS))
     return np.concatenate([means[..., None], deviations], axis=-1).astype(np.float32)

@@ -39,7 +39,7 @@ def _no_weights(*shape: int) -> Floats:
 
 
 class Inputs(NamedTuple):
-    """One row a search and, but for `context`, one column a candidate."""
+    """A batch as the glm reads it: one row a search and, but for `context`, one column a candidate."""
 
     documents: Keys
     ranks: Ints
@@ -49,6 +49,8 @@ class Inputs(NamedTuple):
 
 @dataclass
 class Glm:
+    """The weights that workers predict with, and the vocabularies that turn features into their columns."""
+
     features: Vocabulary = field(default_factory=lambda: Vocabulary(MAX_FEATURE_COLUMNS, bends=False))
     context: Vocabulary = field(default_factory=lambda: Vocabulary(MAX_CONTEXT_COLUMNS, bends=True))
     main: Floats = field(default_factory=lambda: _no_weights(RANKS.stop))
@@ -74,14 +76,14 @@ class Glm:
         return Inputs(documents, np.minimum(ranks, RANK_COUNT - 1), shaped, self.context.encode(contexts))
 
     def rows_of(self, documents: Keys) -> Ints:
-        """Rows of `self.documents`."""
+        """Return each document's row of `self.documents`. Those without weights of their own share the last."""
         if not len(self.keys):
             return np.zeros(documents.shape, int)
         rows = self.keys.searchsorted(documents)
         return np.where(self.keys.take(rows, mode="clip") == documents, rows, len(self.keys))
 
     def predict(self, inputs: Inputs) -> tuple[Floats, Floats]:
-        """The logit of a click at the first position, and the doubt about it that sets candidates apart."""
+        """Return the logit of a click at the first position, and the uncertainty that sets candidates apart."""
         documents, ranks, features, context = inputs
         in_context = np.tensordot(context[:, CROSSED], self.cross, (1, 1))
         shared = features @ (self.main[FEATURES] + in_context[:, 1:]) + RANK_TERMS[ranks] @ self.main[RANKS]
@@ -96,7 +98,7 @@ class Glm:
         return logit, np.sqrt(variance + self.neglect[rows] ** 2)
 
     def influences(self, inputs: Inputs) -> dict[str, Floats]:
-        """By name: what it adds to each candidate's logit in the first search, against the average candidate."""
+        """Return, by name, what each input adds to each logit of the first search, against the average."""
         ranks, features, context = inputs.ranks[0], inputs.features[0], inputs.context[0]
         own = self.documents[self.rows_of(inputs.documents[0]), :, 0]
         by_feature = features * (self.main[FEATURES, 0] + self.cross[1:, :, 0] @ context[CROSSED])

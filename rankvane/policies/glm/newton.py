@@ -1,4 +1,4 @@
-"""Fit one batch of showings: Newton steps on one group of weights at a time, from the posterior so far."""
+"""Fit one batch of impressions: Newton steps on one group of weights at a time, from the posterior so far."""
 
 import numpy as np
 import scipy
@@ -13,18 +13,18 @@ _SETTLED_STEP = 0.02
 
 
 class Batch:
-    """The showings' outcomes, and their logits as the weights move."""
+    """The impressions' outcomes, and their logits as the weights move."""
 
     def __init__(self, outcomes: Floats, weights: Floats, logits: Floats) -> None:
         self.outcomes, self.weights, self.logits = outcomes, weights, logits
-        self.doubts: Floats = np.zeros(len(logits))
+        self.logit_variances: Floats = np.zeros(len(logits))
 
     def slopes(self) -> tuple[Floats, Floats]:
-        """The log likelihood's gradient and curvature in each logit, averaged over the doubt about it.
+        """Return the log likelihood's gradient and curvature in each logit, averaged over its uncertainty.
 
-        The average (MacKay's probit approximation) keeps a lucky few showings from passing for certainty.
+        The average (MacKay's probit approximation) keeps a lucky few impressions from passing for certainty.
         """
-        softening = 1 / np.sqrt(1 + np.pi / 8 * self.doubts)
+        softening = 1 / np.sqrt(1 + np.pi / 8 * self.logit_variances)
         chance = scipy.special.expit(softening * self.logits)
         return self.weights * (self.outcomes - chance), self.weights * softening * chance * (1 - chance)
 
@@ -47,7 +47,7 @@ class Group:
         raise NotImplementedError
 
     def tally(self, columns: slice) -> Floats:
-        """For each block: the sum of these weights' squares, and how many of them the data have settled."""
+        """Return, for each block, the sum of these weights' squares and how many of them the data have settled."""
         settled = 1 - self.covariance.diagonal(axis1=1, axis2=2) / self.variances
         return np.column_stack([(self.means[:, columns] ** 2).sum(axis=1), settled[:, columns].sum(axis=1)])
 
@@ -57,16 +57,16 @@ class Group:
 
 
 class Disjoint(Group):
-    """Blocks that each own some of the showings: those of one document, or all of them."""
+    """Blocks that each own some of the impressions: those of one document, or all of them."""
 
-    def __init__(self, blocks: Blocks, variances: Floats, terms: Floats, owners: Ints, doubtful: bool) -> None:
-        """`owners` is -1 for a showing that no block owns."""
+    def __init__(self, blocks: Blocks, variances: Floats, terms: Floats, owners: Ints, uncertain: bool) -> None:
+        """`owners` is -1 for a impression that no block owns."""
         super().__init__(blocks, variances)
-        self._size, self._doubtful = len(owners), doubtful
+        self._size, self._uncertain = len(owners), uncertain
         order = np.flatnonzero(owners >= 0)
         order = order[owners[order].argsort(kind="stable")]
         counts = np.bincount(owners[order], minlength=len(blocks.shift))
-        # Blocks with about as many showings are padded to one shape, and so multiplied in one call.
+        # Blocks with about as many impressions are padded to one shape, and so multiplied in one call.
         classes = np.ceil(np.log2(np.maximum(counts, 1)) / 2)
         places, padded = within_runs(counts), np.vstack([terms, np.zeros(terms.shape[1])])
         self._stacks: list[tuple[Ints, Ints, Floats]] = []
@@ -95,22 +95,22 @@ class Disjoint(Group):
     def step(self, batch: Batch) -> None:
         gradient, bends = batch.slopes()
         covariance = self.blocks.covariance(self.variances, self.curvature(bends))
-        pull, moves, doubts = self.blocks.pull(self.variances, self.means), [], []
+        pull, moves, logit_variances = self.blocks.pull(self.variances, self.means), [], []
         for members, rows, terms in self._stacks:
             change = times(covariance[members], pull[members] + times(terms.mT, gradient[rows]))
             move = times(terms, change)
             share = _LONGEST_STEP / abs(move).max(axis=1, initial=_LONGEST_STEP, keepdims=True)
             self.means[members] += share * change
             moves.append(share * move)
-            if self._doubtful:
-                doubts.append(((terms @ covariance[members]) * terms).sum(axis=-1))
+            if self._uncertain:
+                logit_variances.append(((terms @ covariance[members]) * terms).sum(axis=-1))
         batch.logits += self._spread(moves)
-        if self._doubtful:
-            batch.doubts = self._spread(doubts)
+        if self._uncertain:
+            batch.logit_variances = self._spread(logit_variances)
 
 
 class Crossed(Group):
-    """One block for each feature, over the context. All reach every showing, so they step in turn."""
+    """One block for each feature, over the context. All reach every impression, so they step in turn."""
 
     def __init__(self, blocks: Blocks, variances: Floats, features: Floats, context: Floats, searches: Ints) -> None:
         super().__init__(blocks, variances)
@@ -143,6 +143,7 @@ class Crossed(Group):
 
 
 def fit(batch: Batch, groups: list[Group]) -> None:
+    """Step each group in turn until the logits settle, then add the batch to the groups' evidence."""
     for _ in range(_SWEEPS):
         before = batch.logits.copy()
         for group in groups:

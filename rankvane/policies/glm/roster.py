@@ -9,7 +9,7 @@ from rankvane.policies.glm.model import DEVIATIONS
 MEMBER = np.dtype(
     [
         ("key", "<u8"),
-        ("activity", "<f8"),  # recent showings
+        ("activity", "<f8"),  # recent impressions
         ("faded", "<f8"),  # `Progress.faded` when its evidence was stored
         ("learned", "<i8"),  # `Progress.learned` then
         ("constant", "<f8", 2),  # `Group.tally` of its constant
@@ -27,11 +27,11 @@ _BATCH_STALE = 10
 _STALE_FADING = 0.3
 # A document is neglected once the typical one has been shown this many times as often.
 _NEGLECT_RATIO = 50
-_NEGLECT_DOUBT = 1.2
+_NEGLECT_STDDEV = 1.2
 
 
 def enrol(roster: Records, shown: Keys, decisions: int, width: int, faded: float) -> tuple[Records, Keys]:
-    """The roster after a batch, sorted by key, and the sorted keys of the members to train on it."""
+    """Return the roster after a batch, sorted by key, and the sorted keys of the members to train on it."""
     keys, counts = np.unique(shown, return_counts=True)
     busiest = (-counts).argsort(kind="stable")[: min(_BATCH_MEMBERS, _BATCH_CELLS // width**2)]
     found = locate(roster["key"], keys)
@@ -52,12 +52,12 @@ def enrol(roster: Records, shown: Keys, decisions: int, width: int, faded: float
 
 
 def neglect(roster: Records) -> Floats:
-    """For each member and then for any other document: extra doubt, if it has hardly been shown while others have.
+    """Return extra uncertainty for each member, then for any other document, if it has hardly been shown.
 
     Without it, a document that starts low in the caller's order can wait for ever behind a fair one. Where
     documents seldom recur, little is gained by getting to know one, and this stays at zero.
     """
     activity = np.append(roster["activity"], 0) + 1
     behind = np.average(np.log(activity), weights=activity) - np.log(_NEGLECT_RATIO * activity)
-    doubt: Floats = _NEGLECT_DOUBT * np.maximum(behind, 0)
-    return doubt.astype(np.float32)
+    stddev: Floats = _NEGLECT_STDDEV * np.maximum(behind, 0)
+    return stddev.astype(np.float32)

@@ -1,4 +1,4 @@
-"""Update the logistic model with a batch of settled showings."""
+"""Update the logistic model with a batch of settled impressions."""
 
 import math
 from collections.abc import Callable
@@ -25,15 +25,17 @@ HALF_LIFE_MS = 7 * 86_400_000
 _DRIFT_NOISE = 0.3
 _DRIFT_ALARM = 12
 _KEPT_AFTER_DRIFT = 0.2
-_DEFAULT_WORTH = 3
+_DEFAULT_COUNT = 3
 _VARIANCE_BOUNDS = 1e-4, 4
 # Prior variances of the constant, the position's terms and the incoming rank's.
 _FIXED_VARIANCES = [2.0, 0.1, *[0.02] * (BAND_COUNT - 1), 0.1, *[0.02] * KNOT_COUNT]
 
 
 class Examples(NamedTuple):
+    """The impressions of one training batch."""
+
     contexts: list[Row]
-    """One for each search. The rest have one for each showing."""
+    """One for each search. The rest have one for each impression."""
     searches: Ints
     features: list[Row]
     documents: Keys
@@ -57,16 +59,18 @@ class Variances(NamedTuple):
 
     @classmethod
     def fitted(cls, *tallies: Floats) -> "Variances":
-        """MacKay's (1992) update from each kind's `Group.tally`, with the default worth a few weights."""
+        """Apply MacKay's (1992) update to each kind's `Group.tally`. The default counts as a few weights."""
         sums = [tally.sum(axis=0).tolist() for tally in tallies]
         fitted = [
-            (squares + _DEFAULT_WORTH * start) / (settled + _DEFAULT_WORTH)
+            (squares + _DEFAULT_COUNT * start) / (settled + _DEFAULT_COUNT)
             for (squares, settled), start in zip(sums, cls(), strict=True)
         ]
         return cls(*np.clip(fitted, *_VARIANCE_BOUNDS).tolist())
 
 
 class Progress(msgspec.Struct):
+    """How far training has come."""
+
     learned: int = 0
     """How many decisions."""
     at_ms: int = 0
@@ -87,6 +91,8 @@ class GlmMemory:
 
 
 class Trained(NamedTuple):
+    """The model after a batch, and the documents' evidence to store and to drop."""
+
     glm: Glm
     memory: GlmMemory
     keys: Keys
@@ -98,7 +104,7 @@ class Trained(NamedTuple):
 def train(
     glm: Glm, memory: GlmMemory, examples: Examples, now_ms: int, read_evidence: Callable[[Keys, int], Blocks]
 ) -> Trained:
-    """`glm` and `memory` are used up. `read_evidence` takes documents and the width to pad their blocks to."""
+    """Train on a batch, using up `glm` and `memory`. `read_evidence` takes documents and their blocks' width."""
     progress, decisions = memory.progress, len(examples.contexts)
     before, progress.learned = progress.learned, progress.learned + decisions
     features = glm.features.observing(examples.features, progress.learned)
@@ -151,7 +157,7 @@ def _age(memory: GlmMemory, new_features: Flags, new_context: Flags, now_ms: int
 def _fit(
     memory: GlmMemory, evidence: Blocks, examples: Examples, terms: list[Floats], owners: Ints, standing: Floats
 ) -> list[Group]:
-    """`owners` has each showing's block of `evidence`, or -1 where its document's `standing` weights hold."""
+    """Fit all weights. `owners` has each impression's block of `evidence`, or -1 where `standing` weights hold."""
     progress, variances = memory.progress, memory.progress.variances
     features, context = (each.astype(float) for each in terms)
     bands, ranks = band_of(examples.positions), np.minimum(examples.ranks, RANK_COUNT - 1)
@@ -162,11 +168,11 @@ def _fit(
     own_terms = np.hstack([ones, context[examples.searches]])
     own_variances = np.array([variances.document] + [variances.document_context] * context.shape[1])
     groups = [
-        Disjoint(memory.main, main_variances, main_terms, np.zeros(len(ranks), int), doubtful=False),
+        Disjoint(memory.main, main_variances, main_terms, np.zeros(len(ranks), int), uncertain=False),
         Crossed(
             memory.cross, cross_variances, np.hstack([ones, features]), context[:, model.CROSSED], examples.searches
         ),
-        Disjoint(evidence, own_variances, own_terms, owners, doubtful=True),
+        Disjoint(evidence, own_variances, own_terms, owners, uncertain=True),
     ]
     fixed = model.RANK_LOGITS[ranks] + model.POSITION_LOGITS[bands] + np.vecdot(standing, own_terms) * (owners < 0)
     batch = Batch(examples.outcomes, examples.weights, fixed + sum(group.logits() for group in groups))
@@ -184,12 +190,12 @@ def _born(vocabulary: Vocabulary) -> Ints:
 
 
 def _has_drifted(progress: Progress, batch: Batch, usual_logits: Floats) -> bool:
-    """A CUSUM test on showings that the model has not yet learned from."""
+    """Run a CUSUM test on impressions that the model has not yet learned from."""
     clicked = batch.outcomes > 0
     expected = np.clip(scipy.special.expit(batch.logits), 1e-5, 1 - 1e-5)
-    doubted = expected + _DRIFT_NOISE * (scipy.special.expit(usual_logits) - expected)
+    noisy = expected + _DRIFT_NOISE * (scipy.special.expit(usual_logits) - expected)
     # One surprise may be a fluke, or a rare case that the model has yet to meet.
-    gains = np.minimum(np.log(np.where(clicked, doubted / expected, (1 - doubted) / (1 - expected))), 2)
+    gains = np.minimum(np.log(np.where(clicked, noisy / expected, (1 - noisy) / (1 - expected))), 2)
     path = progress.drift + np.nan_to_num(batch.weights * gains).cumsum()
     progress.drift = float(path[-1] - path.min(initial=0))
     drifted = progress.drift > _DRIFT_ALARM

@@ -40,6 +40,8 @@ BUMPS = -0.6, 0.6
 
 
 class Column(msgspec.Struct, array_like=True):
+    """One input of the model: a number, a bump of a number, or one value of a string."""
+
     name: str
     category: int | str | None = None
     """A string's hash. Formats 1 and 2 have the string itself, until they are migrated."""
@@ -86,20 +88,22 @@ class Column(msgspec.Struct, array_like=True):
             self.sample = []
 
     def _has_new_units(self) -> bool:
-        """They leave the values huddled together or far away, and a running estimate would take too long."""
+        """Say whether the values are now huddled or far away, which a running estimate is slow to follow."""
         sample = _unskewed(np.array(self.sample), self.unit)
         moved = np.ptp(sample) < self.scale / _OUTLIER or abs(np.median(sample) - self.centre) > _FAR * self.scale
         return bool(moved) and len(set(self.sample)) > _VARIED
 
 
 def _unskewed(values: Floats, unit: Floats | float) -> Floats:
-    """About the logarithm where there is a unit, and unchanged where it is zero."""
+    """Return about the logarithm where there is a unit, and the values unchanged where it is zero."""
     if not np.any(unit):
         return values
     return np.where(unit, np.arcsinh(values / np.maximum(unit, 1e-100)), values)
 
 
 class Vocabulary(msgspec.Struct, dict=True):
+    """A bounded set of columns, and the encoding of raw features into them."""
+
     capacity: int
     bends: bool
     """Whether numbers get bumps."""
@@ -108,7 +112,7 @@ class Vocabulary(msgspec.Struct, dict=True):
     """Hashes of strings seen once. One that never comes again, such as an id, never takes a column."""
 
     def encode(self, rows: Sequence[Row], tables: Iterable[tuple[Ints, Numbers]] = ()) -> Floats:
-        """What is missing or unknown is 0, which for a number is its usual value.
+        """Return the rows as a matrix. What is missing or unknown is 0, which for a number is its usual value.
 
         Each of `tables` has further numbers for the rows of those indexes.
         """
@@ -133,7 +137,7 @@ class Vocabulary(msgspec.Struct, dict=True):
         return np.fromiter(map(self._tables[0].get, keys, repeat(-1)), int)
 
     def _squashed(self, values: Floats, places: Ints) -> Floats:
-        """Straight near the centre and bounded in the tails, so that no outlier decides an order alone."""
+        """Standardise values and bound their tails, so that no outlier decides an order alone."""
         _, units, centres, scales, flags, _ = self._tables
         plain = _unskewed(values.clip(-_LARGEST, _LARGEST), units[places])
         standard = np.clip((plain - centres[places]) / scales[places], -1e4, 1e4).astype(np.float32)
@@ -156,7 +160,7 @@ class Vocabulary(msgspec.Struct, dict=True):
         )
 
     def observing(self, rows: Sequence[Row], now: int) -> "Vocabulary":
-        """The vocabulary after these rows. `now` counts decisions. Columns never move."""
+        """Return the vocabulary after these rows. `now` counts decisions. Columns never move."""
         after = Vocabulary(self.capacity, self.bends, list(self.columns), self.waiting)
         keys, values = _flatten(rows)
         numbering = {key: number for number, key in enumerate(dict.fromkeys(keys))}
@@ -197,7 +201,7 @@ class Vocabulary(msgspec.Struct, dict=True):
         self.waiting = (self.waiting + once)[-_WAITING_VALUES:]
 
     def _place(self, column: Column) -> None:
-        """In an idle column, or else a free one, or else the newest of a string field that has more than its share."""
+        """Take an idle column, or else a free one, or else the newest of a string field with more than its share."""
         columns = self.columns
         idle = [at for at, each in enumerate(columns) if each.used <= column.born - IDLE_DECISIONS]
         values = Counter(each.name for each in columns if each.category is not None)

@@ -19,7 +19,7 @@ Weights = Annotated[
 
 
 class Ranker(Policy, frozen=True, dict=True):
-    """Without starting `weights` it has one more feature, the incoming rank, and starts from that alone."""
+    """A policy that scores by linear weights. Without starting `weights` it starts from the incoming rank."""
 
     source: ClassVar[str] = "linear"
     start_size: ClassVar[float] = 1
@@ -29,7 +29,7 @@ class Ranker(Policy, frozen=True, dict=True):
 
     @property
     def key(self) -> str:
-        """Its state outlives a change to any other setting."""
+        """Return the name under which its state is stored, which only its kind and starting weights change."""
         if "key" not in self.__dict__:
             start = None if self.weights is None else sorted((name, float(each)) for name, each in self.weights.items())
             self.__dict__["key"] = f"{self.name}-{text_key(repr(start)):016x}"
@@ -48,6 +48,7 @@ class Ranker(Policy, frozen=True, dict=True):
         return prediction.ranked.best
 
     def rank(self, searches: RankerInput) -> RankerScores:
+        """Score a batch of searches with and without exploration, and make the trace to learn from."""
         model, (names, values), scores = searches.model, searches.table, searches.scores()
         if self.weights and self.learns and not model.learned:
             # Until the learner has set the scales and the gain, each search has its own.
@@ -55,16 +56,16 @@ class Ranker(Policy, frozen=True, dict=True):
             scores /= np.where(lengths > 0, lengths, 1)[:, None]
         # Without features there is nothing to learn, and exploring would only cost.
         firsts, explores = values[:, :1], bool(names) and not model.frozen
-        record = RankerTrace(
+        trace = RankerTrace(
             self.key, [], model.learned, names, (values - firsts).astype(np.float32), firsts, explores, scores[:, None]
         )
-        explored = self.explore(searches, scores, record) if explores else scores
-        return RankerScores(scores, explored, record)
+        explored = self.explore(searches, scores, trace) if explores else scores
+        return RankerScores(scores, explored, trace)
 
-    def explore(self, searches: RankerInput, scores: Floats, record: RankerTrace) -> Floats:
-        """It may add to `record`."""
+    def explore(self, searches: RankerInput, scores: Floats, trace: RankerTrace) -> Floats:
+        """Return the scores to serve, and add to `trace` whatever learning will need."""
         return scores
 
     def learn(self, model: LinearWeights, memory: RankerMemory, impressions: Sequence[ClickedSearch]) -> None:
-        """Both are changed in place."""
+        """Learn from searches that had a click, changing `model` and `memory` in place."""
         raise NotImplementedError

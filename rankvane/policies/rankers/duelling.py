@@ -21,6 +21,8 @@ Step = Annotated[float, Meta(gt=0, le=100)]
 
 
 class Duelling(Ranker, frozen=True):
+    """A ranker that steps towards the challengers whose results win the clicks."""
+
     delta: Step = 1.0
     learning_rate: Step = 0.01
 
@@ -33,7 +35,7 @@ class Duelling(Ranker, frozen=True):
         return 1
 
     def directions(self, searches: RankerInput) -> Floats:
-        """Unit vectors, by search, challenger and the table's column."""
+        """Draw unit vectors, by search, challenger and the table's column."""
         usable = searches.scales()[:, None] > 0
         usable[..., 0] = self.weights is None
         drawn = Draws(searches.draws.seeds, _draw_keys(self.challengers * usable.shape[2])).normal()
@@ -41,9 +43,9 @@ class Duelling(Ranker, frozen=True):
         directions: Floats = drawn / np.maximum(np.linalg.norm(drawn, axis=2, keepdims=True), 1e-30)
         return directions
 
-    def explore(self, searches: RankerInput, scores: Floats, record: RankerTrace) -> Floats:
-        record.directions = self.directions(searches)
-        challengers = scores[:, None] + self.delta * searches.shifts(record.directions)
+    def explore(self, searches: RankerInput, scores: Floats, trace: RankerTrace) -> Floats:
+        trace.directions = self.directions(searches)
+        challengers = scores[:, None] + self.delta * searches.shifts(trace.directions)
         teams = np.concatenate([scores[:, None], challengers], axis=1)
         orders = np.where(searches.free, -teams.swapaxes(0, 1), np.inf).argsort(kind="stable")
         lengths = np.tile(searches.free.sum(axis=1), (len(orders), 1))
@@ -51,8 +53,8 @@ class Duelling(Ranker, frozen=True):
 
         counts = np.array(searches.places)
         at = np.arange(len(counts)).repeat(counts), np.fromiter(chain.from_iterable(shown), int)
-        record.scores, record.owners = teams[:, :2], np.full(scores.shape, NOBODY, np.float32)
-        record.owners[at] = list(chain.from_iterable(owners))
+        trace.scores, trace.owners = teams[:, :2], np.full(scores.shape, NOBODY, np.float32)
+        trace.owners[at] = list(chain.from_iterable(owners))
         # What is not on this page follows in the present order, in case the page is mixed with others.
         explored: Floats = -1.0 - orders[0].argsort()
         explored[at] = scores.shape[1] - within_runs(counts)
@@ -65,7 +67,7 @@ class Duelling(Ranker, frozen=True):
                 model.weights += each.pace * self.learning_rate / model.gain * step.astype(float)
 
     def step(self, owners: Floats, directions: Floats) -> Floats:
-        """From the owners of one search's clicks."""
+        """Return the direction to move in, given the owners of one search's clicks."""
         won = preferences(2, 1, np.zeros(len(owners), int), owners).item() > 1e-6
         step: Floats = directions[0] * won
         return step

@@ -21,6 +21,8 @@ _WORST_LOSS = 3
 
 
 class Imitation(NamedTuple):
+    """The weights that reproduce a ranking, and how well they do."""
+
     weights: dict[int, float]
     """By column, for raw features."""
     agreement: float
@@ -30,7 +32,7 @@ class Imitation(NamedTuple):
 
 
 def imitate(pages: Sequence[Floats | csr_array], rng: np.random.Generator) -> Imitation:
-    """Each page has a row for each of at least two candidates, in the order to imitate."""
+    """Fit weights to pages that each have a row for at least two candidates, in the order to imitate."""
     fitted, held = (_pairs(part, rng) for part in ([p for at, p in enumerate(pages) if at % 4], pages[::4]))
     sizes = abs(fitted).sum(axis=0) / np.maximum(np.diff(fitted.indptr), 1)
     sizes[sizes == 0] = 1
@@ -62,7 +64,7 @@ def imitate(pages: Sequence[Floats | csr_array], rng: np.random.Generator) -> Im
 
 
 def _pairs(pages: Sequence[Floats | csr_array], rng: np.random.Generator) -> csc_array:
-    """It is sparse, since a pair may have only a few of thousands of features."""
+    """Sample differences of an upper and a lower candidate. They are sparse, as features may be thousands."""
     uppers, lowers, start = [], [], 0
     for size in (page.shape[0] for page in pages):
         count = min(_PAIRS // len(pages) + 1, size**2)
@@ -76,17 +78,17 @@ def _pairs(pages: Sequence[Floats | csr_array], rng: np.random.Generator) -> csc
     return pairs
 
 
-def _doubts(differences: Floats, weights: Floats) -> Floats:
-    doubts: Floats = (1 - np.tanh(differences @ weights / 2)) / 2
-    return doubts
+def _error_chances(differences: Floats, weights: Floats) -> Floats:
+    errors: Floats = (1 - np.tanh(differences @ weights / 2)) / 2
+    return errors
 
 
 def _fit(differences: Floats) -> Floats:
     weights, penalty = np.zeros(differences.shape[1]), _PENALTY * len(differences)
     for _ in range(25):
-        doubts = _doubts(differences, weights)
-        curvature = (differences.T * (doubts * (1 - doubts))) @ differences + penalty * np.eye(len(weights))
-        step = np.linalg.solve(curvature, doubts @ differences - penalty * weights)
+        errors = _error_chances(differences, weights)
+        curvature = (differences.T * (errors * (1 - errors))) @ differences + penalty * np.eye(len(weights))
+        step = np.linalg.solve(curvature, errors @ differences - penalty * weights)
         weights = weights + step
         if abs(step).max(initial=0) < 1e-3:
             break
@@ -94,12 +96,12 @@ def _fit(differences: Floats) -> Floats:
 
 
 def _promising(differences: csc_array, chosen: list[int], weights: Floats) -> list[int]:
-    """By the score test, which needs no fit."""
+    """Return the features that are most worth trying next, by the score test, which needs no fit."""
     taken = differences[:, chosen].toarray()
-    doubts = _doubts(taken, weights)
-    spreads = doubts * (1 - doubts)
+    errors = _error_chances(taken, weights)
+    spreads = errors * (1 - errors)
     shared = (taken.T * spreads) @ differences
     explained = (shared * np.linalg.lstsq(shared[:, chosen], shared)[0]).sum(axis=0) if chosen else 0
     fresh = np.maximum(spreads @ differences.power(2) - explained, 0)
-    gains = (doubts @ differences) ** 2 / (fresh + 1)
+    gains = (errors @ differences) ** 2 / (fresh + 1)
     return [each for each in (-gains).argsort().tolist() if each not in chosen][:_TRIED_EACH_STEP]

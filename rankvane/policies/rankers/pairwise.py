@@ -15,21 +15,23 @@ _LARGEST_DIFFERENCE = 3
 
 
 class Pairwise(Ranker, frozen=True):
+    """A ranker that explores by Plackett-Luce sampling."""
+
     # From the incoming rank alone, a result then weighs rank ** -3.
     start_size: ClassVar[float] = 9
 
-    def explore(self, searches: RankerInput, scores: Floats, record: RankerTrace) -> Floats:
+    def explore(self, searches: RankerInput, scores: Floats, trace: RankerTrace) -> Floats:
         return plackett_luce(scores, searches.draws)
 
 
 def plackett_luce(scores: Floats, draws: Draws) -> Floats:
-    """Sorting with Gumbel noise draws from that distribution."""
+    """Add Gumbel noise, so that sorting fills each place in proportion to exp(score)."""
     noisy: Floats = scores - np.log(-np.log(np.maximum(draws.uniform(), 1e-300)))
     return noisy
 
 
 def ordered_pairs(impression: ClickedSearch, below: int) -> tuple[Floats, Floats]:
-    """A clicked result beats each unclicked one, down to `below` places under the last click.
+    """Pair each clicked result with each unclicked one, down to `below` places under the last click.
 
     Returns the winners' features less the losers', and each pair's weight against position bias: the chance of the
     page with the two swapped, as a share of that of either page.

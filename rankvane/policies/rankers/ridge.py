@@ -45,7 +45,7 @@ class Ridge(Pairwise, tag="ridge", frozen=True):
 
 
 def _solve(model: LinearWeights, products: Floats, sums: Floats, pairs: float, anchor: Floats, pages: float) -> None:
-    """The penalty is on all directions but the anchor's, so a good start is left only for what is better."""
+    """Set the weights, with a penalty on all directions but the anchor's, so a good start is kept."""
     size = float(np.linalg.norm(anchor))
     along = anchor / (size or 1)
     projection = np.outer(along, along)

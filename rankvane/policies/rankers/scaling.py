@@ -18,7 +18,7 @@ _IDLE_SEARCHES = 20_000
 
 
 def observe(model: LinearWeights, memory: RankerMemory, names: list[str], values: Floats) -> LinearWeights:
-    """`values` has one row for each candidate of one search."""
+    """Update the columns and scales from one search, whose `values` have a row for each candidate."""
     ranges = np.ptp(values, axis=0).astype(float)
     varied = ranges > LEAST_RANGE
     columns = model.columns_of(names)[1:]

@@ -11,7 +11,7 @@ from rankvane.policies.rankers.table import Numbers, Rows, bounded
 
 
 class SparseNumbers(NamedTuple):
-    """Each number has a row, which is its candidate's, and a column, which is its name's. Rows never fall."""
+    """A list of numbers, each with its candidate's row and its name's column. Rows never fall."""
 
     names: list[str]
     rows: Ints
@@ -19,24 +19,24 @@ class SparseNumbers(NamedTuple):
     values: Floats
 
     def between(self, start: int, stop: int) -> "SparseNumbers":
-        """These rows are kept, and numbered from zero."""
+        """Return the numbers of these rows, which are numbered from zero again."""
         own = slice(*self.rows.searchsorted([start, stop]))
         return SparseNumbers(self.names, self.rows[own] - start, self.columns[own], self.values[own])
 
     def columns_among(self, names: Sequence[str]) -> Ints:
-        """Each number gets the index of its name among these, or -1."""
+        """Return the index of each number's name among these, or -1."""
         indexes = {name: at for at, name in enumerate(names)}
         return np.array([indexes.get(name, -1) for name in self.names], int)[self.columns]
 
     def table(self, height: int, names: Sequence[str]) -> Floats:
-        """The table has a column for each of `names`, with zero for what is missing."""
+        """Return a dense table with a column for each of `names`, and zero for what is missing."""
         table = np.zeros((height, len(names) + 1))
         table[self.rows, self.columns_among(names)] = self.values
         return table[:, :-1]
 
 
 def from_rows(rows: Rows) -> SparseNumbers:
-    """Strings and nulls are left out."""
+    """List the numbers among candidates' features, without strings and nulls."""
     values = list(chain.from_iterable(row.values() for row in rows))
     numeric = list(map(isinstance, values, repeat((float, int))))
     names = list(compress(chain.from_iterable(rows), numeric))

@@ -18,20 +18,22 @@ Rows = Sequence[Mapping[str, Any]]
 
 
 class Numbers(NamedTuple):
-    """Those of one search, with a row for each candidate. NaN stands for one that is missing."""
+    """One search's numeric features, with a row for each candidate. NaN stands for one that is missing."""
 
     names: list[str]
     values: Floats
 
 
 class FeatureTable(NamedTuple):
+    """The numeric features of a batch of searches."""
+
     names: list[str]
     values: Floats
     """By search, candidate and name. What is missing is zero, as in Solr and OpenSearch."""
 
 
 def tabulate(pages: Sequence[Rows | Numbers], width: int, wanted: Sequence[str] = ()) -> FeatureTable:
-    """Strings are left out. Where there are too many names, those that are `wanted` come first."""
+    """Put all pages' numbers in one table. Where there are too many names, the `wanted` ones come first."""
     own = [rows if isinstance(rows, Numbers) else uniform_numbers(rows) or _ragged(rows, wanted) for rows in pages]
     names = own[0][0]
     if all(each == names and len(rows) == width for each, rows in own):
@@ -44,13 +46,13 @@ def tabulate(pages: Sequence[Rows | Numbers], width: int, wanted: Sequence[str] 
 
 
 def bounded(values: Floats) -> Floats:
-    """NaN becomes zero, in `values` too."""
+    """Return the values clipped to a safe range. NaN becomes zero, in `values` too."""
     values[np.isnan(values)] = 0
     return values.clip(-_LARGEST, _LARGEST)
 
 
 def uniform_numbers(rows: Rows) -> Numbers | None:
-    """For rows that all have the same numbers, as they nearly always do."""
+    """Return a table quickly if all rows have the same numbers, as they nearly always do, or else None."""
     names = list(rows[0]) if rows else []
     if len(names) > 1 and set(map(len, rows)) == {len(names)}:
         numbers = starmap(struct.Struct(f"{len(names)}d").pack, map(itemgetter(*names), rows))

@@ -12,7 +12,7 @@ from rankvane.policies.rankers.weights import LEAST_RANGE, LinearWeights, moved,
 
 
 class RankerInput(NamedTuple):
-    """A batch of searches, before it is played."""
+    """A batch of searches for a ranker to order, with its present weights."""
 
     model: LinearWeights
     table: FeatureTable
@@ -35,7 +35,7 @@ class RankerInput(NamedTuple):
         return scores
 
     def scales(self) -> Floats:
-        """By search and the table's column. A feature that is not known yet has its range in that search."""
+        """Return the scale by search and the table's column. An unknown feature has its range in that search."""
         known = moved(self.model.scales, self.model.columns_of(self.table.names))
         scales = np.tile(known, (len(self.free), 1))
         if (new := np.flatnonzero(known == 0)).size:
@@ -45,7 +45,7 @@ class RankerInput(NamedTuple):
         return scales
 
     def shifts(self, directions: Floats) -> Floats:
-        """What each direction adds to the scores. They are by search, team and the table's column."""
+        """Return what each direction adds to the scores. Directions are by search, team and the table's column."""
         values, scales = self.table.values, self.scales()[:, None]
         raw = directions / np.where(scales > 0, scales, np.inf)
         shifts: Floats = raw[..., 1:] @ values.mT + raw[..., :1] * rank_feature(values.shape[1])
@@ -53,7 +53,7 @@ class RankerInput(NamedTuple):
 
 
 class RankerTrace(msgspec.Struct):
-    """As it is logged: all that learning needs, however far the weights have moved by then."""
+    """What is logged of a ranker's batch: all that learning needs, however far the weights have moved."""
 
     key: str
     """Whose state it belongs to."""
@@ -84,6 +84,6 @@ class ClickedSearch(NamedTuple):
     weight: float
     """Less than 1 for someone who repeats themselves."""
     pace: float
-    """The weight, and less again if many steps were taken since it was played."""
+    """The weight, and less again if many steps were taken since it was served."""
     page: int
     """A hash of its features."""

@@ -1,4 +1,4 @@
-"""Turn logged plays and their clicks into a step of a ranker's learning."""
+"""Turn logged traces and their clicks into a step of a ranker's learning."""
 
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
@@ -31,7 +31,7 @@ class Feedback(NamedTuple):
 
 
 def train(ranker: Ranker, model: LinearWeights, memory: RankerMemory, feedback: Sequence[Feedback]) -> LinearWeights:
-    """`memory` is changed in place, and `model` is not to be used again."""
+    """Return the weights after learning from the feedback. `memory` is changed in place, and `model` is used up."""
     for each in feedback:
         model = observe(model, memory, each.trace.names, each.trace.values[each.row, : each.size])
     if not model.names:

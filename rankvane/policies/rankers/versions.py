@@ -16,6 +16,8 @@ _SETTLED_SCALE = 1000.0
 
 
 class WeightsCommand(msgspec.Struct, tag="WeightsOrder"):
+    """An operator asks to freeze, unfreeze or roll back one ranker's weights."""
+
     key: str
     time_ms: int
     action: Literal["freeze", "unfreeze", "rollback"]
@@ -28,7 +30,7 @@ def version_is_due(model: LinearWeights, memory: RankerMemory, now_ms: int) -> b
 
 
 def add_version(versions: list[Version], model: LinearWeights, memory: RankerMemory, now_ms: int, cause: str) -> None:
-    """When there are too many, the one goes that leaves the smallest gap for its age."""
+    """Keep the weights as a version. If there are too many, drop the one whose gap is smallest for its age."""
     model.version, memory.versioned = model.version + 1, (model.learned, now_ms)
     versions.append(Version(model.version, now_ms, cause, msgspec.structs.replace(deepcopy(model), directions=None)))
     if len(versions) > MAX_VERSIONS:
@@ -43,7 +45,7 @@ def weights_of_version(number: int, start: LinearWeights, versions: list[Version
 def apply_command(
     command: WeightsCommand, start: LinearWeights, model: LinearWeights, memory: RankerMemory, versions: list[Version]
 ) -> tuple[LinearWeights, RankerMemory]:
-    """What is given up gets a version first, so a rollback can be undone."""
+    """Apply an operator's command. What is given up gets a version first, so a rollback can be undone."""
     wanted = weights_of_version(command.version, start, versions)
     if command.action != "unfreeze" and model.learned != memory.versioned[0]:
         cause = "freeze" if command.action == "freeze" else "before a rollback"

@@ -15,13 +15,13 @@ LEAST_RANGE = 1e-30
 
 
 def rank_feature(width: int) -> Floats:
-    """It falls by 1 over the first twenty candidates."""
+    """Return the incoming rank as a feature, which falls by 1 over the first twenty candidates."""
     feature: Floats = np.log(np.arange(1, width + 1)) / -3
     return feature
 
 
 class LinearWeights(msgspec.Struct, dict=True):
-    """What workers read."""
+    """The part of a ranker's state that workers read."""
 
     weights: Floats
     names: list[str] = []
@@ -44,14 +44,17 @@ class LinearWeights(msgspec.Struct, dict=True):
         return {name: at for at, name in enumerate(self.names, 1)}
 
     def columns_of(self, names: list[str]) -> Ints:
-        """Those of the rank and of a table's features; -1 for a feature that is not known."""
+        """Return the columns of the rank and of a table's features, with -1 for a feature that is not known."""
         return np.array([0, *[self.columns.get(name, -1) for name in names]])
 
     def raw_weights(self) -> dict[str, float]:
+        """Return the weights by name, for features as they are sent."""
         return self.unseen | dict(zip(self.names, (self.weights / self.scales)[1:].tolist(), strict=True))
 
 
 class Version(msgspec.Struct):
+    """A ranker's weights as they were at one time."""
+
     number: int
     time_ms: int
     cause: str
@@ -59,7 +62,7 @@ class Version(msgspec.Struct):
 
 
 class Past(msgspec.Struct):
-    """For `cps`: one search that had a click."""
+    """One search that had a click, kept for the knock-outs of `cps`."""
 
     features: Floats
     shown: Ints
@@ -68,7 +71,7 @@ class Past(msgspec.Struct):
 
 
 class RankerMemory(msgspec.Struct):
-    """What only the learner needs."""
+    """The part of a ranker's state that only the learner needs."""
 
     seen: Floats = msgspec.field(default_factory=lambda: np.zeros(1))
     """By column: in how many searches it varied, and when it last did, counted in searches."""
@@ -86,7 +89,7 @@ class RankerMemory(msgspec.Struct):
     pages: Flags | None = None
 
     def rearrange(self, sources: Ints) -> None:
-        """`sources` has the former column of each new one, or -1."""
+        """Follow a change of columns. `sources` has the former column of each new one, or -1."""
         self.seen, self.used, self.past = moved(self.seen, sources), moved(self.used, sources), []
         self.strays = moved(self.strays, sources)
         if self.products is not None and self.sums is not None and self.anchor is not None:
@@ -95,5 +98,5 @@ class RankerMemory(msgspec.Struct):
 
 
 def moved(values: Floats, sources: Ints) -> Floats:
-    """Along the last axis, with zero for a source of -1."""
+    """Pick `sources` along the last axis, with zero for a source of -1."""
     return np.where(sources < 0, 0, values[..., sources])

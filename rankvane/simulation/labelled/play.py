@@ -15,7 +15,7 @@ FEEDBACK_EVERY = 100
 
 
 def shuffled_rows(data: Labelled, rounds: int, seed: int) -> list[int]:
-    """No row comes twice, or a model could score by remembering it."""
+    """Pick rows at random. None comes twice, or a model could score by remembering it."""
     rows: list[int] = np.random.default_rng(seed).permutation(len(data.labels))[:rounds].tolist()
     return rows
 
@@ -28,6 +28,7 @@ def classify(
     segment_by: Sequence[str] = (),
     advance: Callable[[int], None] = lambda rounds: None,
 ) -> Score:
+    """Let a policy guess each row's class, and learn only whether it was right."""
     settings = Settings(policy, segment_by=list(segment_by), count_delay_s=0, click_window_s=1, holdout=0)
     surface, right = Offline(settings, seed), []
     for start in range(0, len(rows), FEEDBACK_EVERY):

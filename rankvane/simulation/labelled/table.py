@@ -11,13 +11,15 @@ _FIX = "Correct it, or --drop the column."
 
 
 class Labelled(NamedTuple):
+    """A table's rows as contexts, each with the index of its class."""
+
     contexts: list[Features]
     labels: list[int]
     classes: list[str]
 
 
 def read_labelled(file: Path, label: str | None, drop: list[str], header: bool | None = None) -> Labelled:
-    """Columns are given by name or by number from 1. The label is the last unless named."""
+    """Read a table. Columns are given by name or by number from 1, and the label is by default the last."""
     separator, lines = split_table(file)
     first = lines[0][1]
     if header is None:

@@ -15,13 +15,15 @@ from rankvane.tabular.tables import read_lines
 
 
 class JudgedQuery(NamedTuple):
-    """One row a document."""
+    """One query's documents, one a row, with their grades of relevance."""
 
     features: Floats
     grades: Ints
 
 
 class Judged(NamedTuple):
+    """The queries of one file."""
+
     names: list[str]
     """Of the features. One that a line leaves out is zero, as the format has it."""
     queries: list[JudgedQuery]
@@ -33,7 +35,7 @@ def is_letor(path: Path) -> bool:
 
 
 def read_letor(files: Sequence[Path]) -> list[Judged]:
-    """One for each file, all with the same features."""
+    """Read the files, and give them all the same features."""
     columns: dict[str, int] = {}
     parsed = [_parse(file, columns) for file in files]
     return [Judged(list(columns), [_query(rows, len(columns)) for rows in queries]) for queries in parsed]

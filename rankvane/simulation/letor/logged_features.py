@@ -41,7 +41,7 @@ def pages_of_sample(sample: FeatureSample) -> list[LoggedPage]:
 
 
 def read_requests(file: Path) -> list[LoggedPage]:
-    """One /select body a line."""
+    """Read the numeric features from a file with one /select body on each line."""
     pages = []
     for search in islice(_searches(file), MOST_SEARCHES):
         rows = [
@@ -57,13 +57,13 @@ def _searches(file: Path) -> Iterator[_Search]:
     for number, line in enumerate(read_lines(file), 1):
         try:
             found = decode(_SEARCHES, line.encode()) if line.strip() else []
-        except ApiError as refusal:
-            raise CommandError(f"{file}, line {number}: {refusal}. Put one /select body on each line.") from None
+        except ApiError as error:
+            raise CommandError(f"{file}, line {number}: {error}. Put one /select body on each line.") from None
         yield from found if isinstance(found, list) else [found]
 
 
 def aligned(pages: Sequence[LoggedPage]) -> tuple[list[str], list[csr_array]]:
-    """All get the same columns."""
+    """Return all features' names, and each page as a sparse table with those columns."""
     distinct = dict.fromkeys(name for page in pages for name in page.numbers.names)
     indexes, tables = {name: at for at, name in enumerate(distinct)}, []
     for size, (names, rows, columns, values) in pages:

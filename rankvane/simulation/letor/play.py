@@ -24,7 +24,7 @@ _CHECKS = 100
 
 
 class GradedUser(NamedTuple):
-    """Reads from the top. The chances are for grades 0, 1 and 2."""
+    """A user who reads from the top. The chances are for grades 0, 1 and 2."""
 
     click: tuple[float, float, float]
     stop: tuple[float, float, float]
@@ -38,6 +38,8 @@ GRADED_USERS = {
 
 
 class LetorProtocol(NamedTuple):
+    """The conditions of one run."""
+
     user: GradedUser
     impressions: int = 10_000
     delay: int = 0
@@ -49,6 +51,8 @@ class LetorProtocol(NamedTuple):
 
 
 class Curves(NamedTuple):
+    """How well a ranker did as it learned."""
+
     checks: Ints
     offline: Floats
     """NDCG@10 on the test queries that have a relevant document, after each number of impressions in `checks`."""
@@ -78,6 +82,7 @@ def learn_to_rank(
     seed: int,
     advance: Callable[[int], None] = lambda impressions: None,
 ) -> Curves:
+    """Train a ranker on simulated clicks, and measure it on the test queries as it goes."""
     rng, count = np.random.default_rng(seed), protocol.impressions
     queries = [_prepared(each, training.names, protocol.scaled, rng) for each in training.queries]
     tests = [_prepared(each, test.names, protocol.scaled, rng) for each in test.queries if each.grades.any()]
@@ -89,7 +94,7 @@ def learn_to_rank(
     model, memory, waiting = ranker.start(), RankerMemory(), deque[Feedback | None]()
     offline, shown = list[float](), list[float]()
 
-    def board(query: _Query, model: LinearWeights, seed: int) -> RankerInput:
+    def input_of(query: _Query, model: LinearWeights, seed: int) -> RankerInput:
         size = len(query.grades)
         draws = Draws(np.array([[seed]], np.uint64), documents[:, :size])
         return RankerInput(model, query.table, np.ones((1, size), bool), [min(size, SHOWN)], draws)
@@ -97,15 +102,15 @@ def learn_to_rank(
     picks, seeds = rng.integers(len(queries), size=count), rng.integers(2**64, size=count, dtype=np.uint64)
     for impression, (pick, draw) in enumerate(zip(picks.tolist(), seeds.tolist(), strict=True), 1):
         query = queries[pick]
-        played: RankerScores = ranker.rank(board(query, model, draw))
-        order = _top(played.explored)
+        ranked: RankerScores = ranker.rank(input_of(query, model, draw))
+        order = _top(ranked.explored)
         clicked = _clicks(click[query.grades[order]], stop[query.grades[order]], protocol.stop_after_click, rng)
         shown.append(query.ndcg(order))
-        waiting.append(Feedback(played.trace, 0, len(query.grades), order, clicked) if clicked.any() else None)
+        waiting.append(Feedback(ranked.trace, 0, len(query.grades), order, clicked) if clicked.any() else None)
         if len(waiting) > protocol.delay and (feedback := waiting.popleft()) and ranker.learns:
             model = train(ranker, model, memory, [feedback])
         if impression == checks[len(offline)]:
-            offline.append(fmean(each.ndcg(_top(board(each, model, 0).scores())) for each in tests))
+            offline.append(fmean(each.ndcg(_top(input_of(each, model, 0).scores())) for each in tests))
         advance(1)
     return Curves(checks, np.array(offline), np.array(shown))
 
@@ -115,7 +120,7 @@ def joined(parts: Sequence[Judged]) -> Judged:
 
 
 def _prepared(query: JudgedQuery, names: list[str], scaled: bool, rng: np.random.Generator) -> _Query:
-    """Shuffled, since a file may list the relevant documents first."""
+    """Shuffle and scale a query's documents, since a file may list the relevant ones first."""
     order = rng.permutation(len(query.grades))
     features, grades = query.features[order], query.grades[order]
     if scaled:

@@ -18,14 +18,14 @@ _COLUMNS = {"user": ("user", "user_id", "session"), "clicks": ("clicks",), "time
 
 
 class Crowd(NamedTuple):
-    """One item a person."""
+    """Simulated people. Each array has one item a person."""
 
     searches: Ints
     eagerness: Floats
     """What their chances of clicking are multiplied by."""
 
     def traffic(self, searches: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
-        """Who makes each search, in order of time, and how eagerly."""
+        """Return who makes each search, in order of time, and how eagerly."""
         kinds = rng.integers(len(self.searches), size=int(2 * searches / self.searches.mean()) + 100)
         people = np.arange(len(kinds)).repeat(np.minimum(self.searches[kinds], searches))
         arrivals = people * self.searches.mean() + rng.exponential(_SPREAD_SEARCHES, len(people))
@@ -34,18 +34,20 @@ class Crowd(NamedTuple):
 
 
 class LoggedCrowd(NamedTuple):
+    """The crowd and the rates that a log of searches shows."""
+
     crowd: Crowd
     clicks_a_search: float
     searches_a_day: float | None
 
 
 def simulated_crowd(rng: np.random.Generator) -> Crowd:
-    """Half search once or twice, and one in a hundred over 30 times."""
+    """Draw a crowd in which half search once or twice, and one in a hundred over 30 times."""
     return Crowd(np.ceil(rng.lognormal(0.7, 1.2, _KINDS_OF_PEOPLE)).astype(int), rng.beta(1, 1.5, _KINDS_OF_PEOPLE))
 
 
 def read_crowd(file: Path, day_first: bool | None, rng: np.random.Generator) -> LoggedCrowd:
-    """From one row a search."""
+    """Fit a crowd to a table with one row a search."""
     separator, lines = split_table(file)
     for start, (_, cells) in enumerate(lines[:20]):
         names = list(map(column_key, cells))

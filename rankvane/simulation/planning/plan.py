@@ -26,7 +26,7 @@ _POWER = 0.84
 
 
 class Plan(msgspec.Struct):
-    """Null where the gain is too small for the pilot to measure."""
+    """The traffic that a method needs. It is null where the gain is too small for the pilot to measure."""
 
     searches: int | None
     days: float | None
@@ -42,6 +42,7 @@ def plan(
     rng: np.random.Generator,
     advance: Callable[[int], None] = lambda searches: None,
 ) -> dict[Method, Plan]:
+    """Run a pilot of each method, and work out how much traffic it needs to find a gain of `lift`."""
     rankers = _rankers(lift, change, user, rng)
     people, eagerness = crowd.traffic(PILOT_SEARCHES, rng)
     eagerness *= clicks_a_search / rankers.clicks(user)[0] / eagerness.mean()
@@ -64,7 +65,7 @@ def plan(
 
 
 def _rankers(lift: float, change: float, user: User, rng: np.random.Generator) -> Searches:
-    """The new ranker's errors are partly its own, and it is just enough better to gain `lift`."""
+    """Make two rankers. The new one's errors are partly its own, and it is just good enough to gain `lift`."""
     attraction = default_attraction(_QUERIES, _CANDIDATES, rng)
     truth = np.log(attraction)
     truth = (truth - truth.mean()) / truth.std()

@@ -17,7 +17,7 @@ SHOWN = 10
 
 
 class Searches(NamedTuple):
-    """One row a search, padded on the right with candidates that nobody clicks."""
+    """Simulated searches, one a row, padded on the right with candidates that nobody clicks."""
 
     orders: Ints
     """One layer an arm."""
@@ -29,7 +29,7 @@ class Searches(NamedTuple):
         return Searches(self.orders[:, rows], attraction, self.sizes[rows])
 
     def clicks(self, user: User) -> Floats:
-        """Expected of an average search, under each arm."""
+        """Return the clicks that an average search is expected to get under each arm."""
         pages = (np.take_along_axis(self.attraction, order[:, :SHOWN], 1) for order in self.orders)
         return np.array([expected_clicks(user, page).mean() for page in pages])
 
@@ -42,7 +42,7 @@ def run_trial(
     user: User,
     rng: np.random.Generator,
 ) -> Iterator[Standings]:
-    """The standings of two arms after each number of searches in `looks`."""
+    """Yield the standings of two arms after each number of searches in `looks`."""
     design, arms = Design(method, 2, (CLICK,)), rng.integers(2, size=people.max() + 1) * (method == "ab")
     rows = np.zeros((len(arms), 1 + len(design.measures)))
     totals, start = [Totals() for _ in range(2 if method == "ab" else 1)], 0

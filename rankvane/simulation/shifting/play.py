@@ -1,4 +1,4 @@
-"""Play a shifting world's day against a ranker and keep the score."""
+"""Run a shifting world's day against a ranker, and score it."""
 
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
@@ -18,6 +18,8 @@ ROUND_S = 30
 
 
 class Round(NamedTuple):
+    """The searches and stories of `ROUND_S` seconds."""
+
     now_s: float
     queries: Ints
     regions: Ints
@@ -29,6 +31,8 @@ class Round(NamedTuple):
 
 
 class ShiftRanker(Protocol):
+    """Orders each round's searches, and is then told their clicks."""
+
     def rank(self, traffic: Round) -> Ints: ...
 
     def observe(self, queries: Ints, orders: Ints, clicks: Flags) -> None: ...
@@ -73,7 +77,7 @@ def play_day(
     seed: int,
     advance: Callable[[int], None] = lambda seconds: None,
 ) -> Score:
-    """The same seed gives every ranker the same searches."""
+    """Run a day of traffic against a ranker. The same seed gives every ranker the same searches."""
     rng, shown = np.random.default_rng(seed), world.start.shown
     rounds: list[Floats] = []
     for now_s in range(ROUND_S, DAY_S + 1, ROUND_S):

@@ -15,7 +15,7 @@ from rankvane.tabular.series import Series
 
 
 class VolumeAlarm(msgspec.Struct):
-    """`value` is the count that sounded it, and `score` the highest that the volume feature then reached."""
+    """One alarm. `value` is the count that sounded it, and `score` the volume feature's peak."""
 
     time: datetime
     value: float

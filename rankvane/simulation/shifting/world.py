@@ -24,6 +24,8 @@ _SIGNS = {"event": (0.7, 0.7, 0.5), "surge": (0.2, 0.0, 0.3), "silent": (0.0, 0.
 
 
 class Incident(NamedTuple):
+    """A change in one query's meaning or traffic."""
+
     kind: Kind
     query: int
     start_s: float
@@ -41,7 +43,7 @@ class Incident(NamedTuple):
 
 
 class Moment(NamedTuple):
-    """One row a query."""
+    """The state of the world at one time, with one row a query."""
 
     attraction: Floats
     searches_a_second: Floats
@@ -52,6 +54,8 @@ class Moment(NamedTuple):
 
 @dataclass(frozen=True)
 class ShiftingWorld:
+    """A world and the incidents of its day."""
+
     start: World
     searches_a_second: float
     incidents: list[Incident]
@@ -79,7 +83,7 @@ class ShiftingWorld:
         return moment
 
     def shifts(self, from_s: float, to_s: float) -> list[int]:
-        """The queries whose meaning changes in this time."""
+        """Return the queries whose meaning changes in this time."""
         return [
             each.query
             for each in self.incidents
@@ -90,7 +94,7 @@ class ShiftingWorld:
 def shifting_world(
     world: World, click_rate: float, searches: int, incidents: int, kinds: tuple[Kind, ...], rng: np.random.Generator
 ) -> ShiftingWorld:
-    """`click_rate` is that of an average query's best document, and `searches` a day's without the surges."""
+    """Add incidents to a world. `click_rate` is an average query's best, and `searches` a usual day's."""
     attraction = np.minimum(world.attraction * click_rate / world.attraction.max(axis=1).mean(), 1)
     last_start_s = np.full(len(attraction), -np.inf)
     chosen = []

@@ -9,14 +9,18 @@ from rankvane.store.state.progress import MOVE_ERROR, ShardProgress
 
 
 class ArchiveTransaction(FencedTransaction):
+    """Moves the archive's cursor. Each method commits at once, and returns whether it could."""
+
     def __init__(self, reader: LogReader, progress: ShardProgress) -> None:
         super().__init__(reader, progress, progress.holder, ("archive_turn", progress.archive.turn))
 
     def claim(self, until: EntryId, conversions: int) -> bool:
+        """Fix the contents of the next file, so that a retry writes the same one."""
         self._write("HSET", self._keys.progress, "claimed_to", str(until), "claimed_late", conversions)
         return self.apply()
 
     def finish(self, entries: Sequence[Logged], conversions: int, conversion_window_ms: int) -> bool:
+        """Release what has been written from Redis, and clear the claim."""
         keys = self._keys
         if entries:
             self.release(entries, conversion_window_ms)

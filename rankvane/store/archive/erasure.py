@@ -21,7 +21,7 @@ class ArchiveErasure:
     """One pass over an archive. A file that it cannot vouch for is noted in `faults`, and holds up no other."""
 
     def __init__(self, archive: Archive, people: People, now_ms: int, is_signed: Callable[[str, str], bool]) -> None:
-        """`is_signed` says of a lane's name and a decision's id whether the people's hashes are under its secret."""
+        """`is_signed` says of a writer's name and a decision's id whether the people's hashes are under its secret."""
         self._archive, self._people, self._now_ms, self._is_signed = archive, people, now_ms, is_signed
         self.faults: list[str] = []
         self.rows = 0

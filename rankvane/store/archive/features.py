@@ -21,7 +21,7 @@ _SMALL_CELLS, _CELLS_A_NUMBER = 1024, 4
 
 
 class Archived(NamedTuple):
-    """These are one decision's features. It has `names` and `values`, or `sparse`."""
+    """One decision's features, as `names` and `values` or as `sparse`."""
 
     names: list[str] | None = None
     values: Floats | None = None
@@ -30,7 +30,7 @@ class Archived(NamedTuple):
 
 
 def archived_features(entry: Entry) -> tuple[list[Archived], bool]:
-    """Returns each decision's features, and whether what else it might have shown can be drawn again."""
+    """Return each decision's features, and whether what else it might have shown can be drawn again."""
     found, traces = [Archived()] * len(entry.decisions), unpack_traces(entry.traces)
     for trace in traces:
         for values, firsts, row in zip(trace.values, trace.firsts, trace.rows, strict=True):

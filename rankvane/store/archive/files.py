@@ -32,7 +32,7 @@ class DamagedFile(CommandError):
 
 @contextmanager
 def reading(path: str) -> Iterator[None]:
-    """Damage may show in a file's footer or in any of its pages."""
+    """Turn an error in reading a file's footer or any of its pages into `DamagedFile`."""
     try:
         yield
     except FileNotFoundError:
@@ -42,6 +42,8 @@ def reading(path: str) -> Iterator[None]:
 
 
 class Archive:
+    """Reads and writes the Parquet files of one archive."""
+
     def __init__(self, location: str) -> None:
         try:
             self.files, root = fs.FileSystem.from_uri(location if "://" in location else Path(location).absolute())
@@ -51,12 +53,12 @@ class Archive:
         self.is_local = isinstance(self.files, fs.LocalFileSystem)
 
     def disk(self) -> Disk | None:
-        """The one that it is on, or will be on. An object store has none."""
+        """Return the disk that it is on or will be on, or None for an object store."""
         folders = Path(self.root), *Path(self.root).parents
         return Disk.of(str(next(each for each in folders if each.is_dir()))) if self.is_local else None
 
     def add(self, table: str, surface: str, name: str, rows: pa.Table, times_ms: Ints) -> None:
-        """Writing the same name again replaces it."""
+        """Write rows to a file of this name under each of their days, replacing any that is there."""
         days = times_ms.astype("datetime64[ms]").astype("datetime64[D]")
         for day in np.unique(days):
             folder = f"{self.root}/{table}/surface={surface}/day={day}"
@@ -95,7 +97,7 @@ class Archive:
         return file
 
     def files_after(self, surface: str, after: EntryId, since_ms: int) -> dict[str, tuple[EntryId, EntryId]]:
-        """The range of each file in which a shard has archived entries after this one. Its dead drafts are deleted."""
+        """Return the range of each file with a shard's entries after this one, and delete its dead drafts."""
         owner, found = split_name(surface)[0], {}
         days = [day for day in self._days("decisions", owner) if day.base_name >= day_folder(since_ms)]
         for day in days:
@@ -108,6 +110,7 @@ class Archive:
         return found
 
     def without_those_in(self, paths: Iterable[str], rows: pa.Table) -> pa.Table:
+        """Return the rows whose decisions are in none of these files."""
         for path in paths:
             with suppress(DamagedFile, FileNotFoundError):  # Then it has none that anyone could read.
                 archived = self.read(path, ["decision_id"])["decision_id"]
@@ -142,7 +145,7 @@ class Archive:
 
     @contextmanager
     def _replacing(self, path: str) -> Iterator[str]:
-        """Yields where to write a file, which then appears whole or not at all, as an object does by itself."""
+        """Yield where to write a file, which then appears whole or not at all, as an object does by itself."""
         if not self.is_local:
             yield path
             return

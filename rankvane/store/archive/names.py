@@ -1,4 +1,4 @@
-"""The names of the archive's files: a range, then the lane and the shard that wrote it, if it is not the first."""
+"""The names of the archive's files: a range, then any arm state and later shard that wrote it."""
 
 import re
 
@@ -10,7 +10,8 @@ _WRITER = re.compile(r"/surface=([^/]+)/[^/]+/[^/]*?(?:_(\d+\.\d+))?(?:_s\d+)?\.
 
 
 def suffix_of(surface: str) -> str:
-    """
+    """Return the end of the names of a shard's files.
+
     >>> [suffix_of(each) for each in ("shop", "shop#2of3", "shop/1.0#2of3")]
     ['', '_s2', '_1.0_s2']
     """
@@ -19,7 +20,7 @@ def suffix_of(surface: str) -> str:
 
 
 def writer_of(path: str) -> str:
-    """The surface or lane whose decisions a file has.
+    """Return the name of the surface or arm state whose decisions a file has.
 
     >>> writer_of("/surface=shop/day=1/1-0_2-0_1.0_s2.parquet"), writer_of("/surface=shop/day=1/1-0_2-0.parquet")
     ('shop/1.0', 'shop')
@@ -29,6 +30,6 @@ def writer_of(path: str) -> str:
 
 
 def range_of(file_name: str, surface: str) -> tuple[EntryId, EntryId] | None:
-    """None if this is no file of that shard's decisions."""
+    """Return a file's first and last entry, or None if it is no file of that shard's decisions."""
     found = _RANGE.fullmatch(file_name)
     return (EntryId.parse(found[1]), EntryId.parse(found[2])) if found and found[3] == suffix_of(surface) else None

@@ -18,7 +18,7 @@ _USAGE_FRESH_MS = 3_600_000
 
 
 class ArchiveRecord(msgspec.Struct):
-    """Kept in Redis, and in the archive itself, whose copy says how far these very files have come."""
+    """An archive's place and its erasures. It is kept in Redis and, for these very files, in the archive."""
 
     id: str
     host: str
@@ -55,6 +55,7 @@ def register(client: RedisClient, archive: Archive) -> ArchiveRecord | None:
 
 
 def read_marker(archive: Archive) -> ArchiveRecord | None:
+    """Return the record that an archive keeps of itself, if it has one."""
     try:
         return msgspec.json.decode(archive.read_bytes(_MARKER), type=ArchiveRecord)
     except (FileNotFoundError, NotADirectoryError, msgspec.DecodeError):
@@ -84,7 +85,7 @@ def put_usage(client: RedisClient, name: str, usage: Usage) -> None:
 
 
 def read_usages(client: RedisClient) -> list[Usage]:
-    """Of the archives that a learner is writing."""
+    """Return the usage of each archive that a learner has measured lately."""
     time, stored = client.call(("TIME",), ("HVALS", keys.ARCHIVE_USAGE))
     usages = (msgspec.json.decode(each, type=Usage) for each in stored)
     return [each for each in usages if each.time_ms > milliseconds(time) - _USAGE_FRESH_MS]

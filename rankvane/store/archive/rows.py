@@ -82,7 +82,7 @@ def decision_rows(settled: Sequence[tuple[Entry, Outcomes]], surface: Surface, s
 
 
 def conversion_rows(packed: Sequence[bytes], surface: Surface, sign: Signer, clock: Clock) -> tuple[pa.Table, Ints]:
-    """Also the time of each one's decision."""
+    """Return the rows of late conversions, and the time of each one's decision."""
     late = list(map(unpack_late, packed))
     columns = {
         "decision_id": [sign(str(each.entry), each.place + 1)[-1] for each in late],
@@ -101,7 +101,7 @@ def _lists(values: Any, sizes: Ints) -> pa.Array:
 def _rewards(
     settled: Sequence[tuple[Entry, Outcomes]], counts: Ints, results: pa.Array, offsets: Ints, surface: Surface
 ) -> pa.Array:
-    """Those that came within the click window. The rest are in the other table."""
+    """Return the rewards that came within the click window. The rest are in the other table."""
     found = [
         (first + place, details.position, slot, np.nan if details.value is None else details.value)
         for first, (_, outcomes) in zip((counts.cumsum() - counts).tolist(), settled, strict=True)

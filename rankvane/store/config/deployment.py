@@ -24,11 +24,14 @@ _proposed = [secrets.token_bytes(32)]
 
 
 class Deployment(NamedTuple):
+    """The secret and the surfaces, at one revision."""
+
     secret: bytes
     revision: bytes
     surfaces: dict[str, Surface]
 
     def with_arm_states(self) -> dict[str, Surface]:
+        """Return every surface and arm state, by name."""
         return {each.name: each for surface in self.surfaces.values() for each in surface.with_arms}
 
     @property
@@ -63,7 +66,7 @@ def load_deployment(client: RedisClient) -> Deployment:
 
 
 def read_stored_deployment(client: RedisClient) -> tuple[int, bool, Deployment]:
-    """Its format, whether a migration is under way, and the deployment, which is empty in a later format."""
+    """Return the format, whether it is being migrated, and the deployment (empty if too new)."""
     # The revision is read first, so surfaces that change meanwhile are taken for stale, never for current.
     head = "HMGET", keys.DEPLOYMENT, "format", "migrating", "secret", "revision"
     (stored_format, migrating, secret, revision), records = client.call(head, ("HVALS", keys.SURFACES))
@@ -104,13 +107,13 @@ def change_surface(client: RedisClient, name: str, change: Callable[[Surface], S
 
 
 def store_surface(client: RedisClient, revision: bytes, surface: Surface, experiment: Experiment | None = None) -> bool:
-    """False, with nothing written, if the deployment is no longer at that revision."""
+    """Store a surface, with any experiment. Return False, writing nothing, if the revision has changed."""
     records = [part for each in (surface, experiment) if each for part in (each.name, msgspec.json.encode(each))]
     return bool(client.one(*script("surface", (*_KEYS, keys.EXPERIMENTS), revision, secrets.token_hex(8), *records)))
 
 
 class DeploymentView:
-    """Loads it again when it has changed. While its node is away, the last one stands."""
+    """Caches the deployment until it changes. While its node is away, the last one stands."""
 
     def __init__(self, client: RedisClient) -> None:
         self._client = client

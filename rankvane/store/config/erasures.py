@@ -19,7 +19,7 @@ _KEPT = 100_000
 
 
 class Erasure(msgspec.Struct, array_like=True):
-    """One request. It covers what the person did up to `time_ms`, a time of day."""
+    """One request to erase what a person did up to `time_ms`, a time of day."""
 
     field: str
     """`user` or `session`."""
@@ -71,14 +71,14 @@ def mark_purged(client: RedisClient, purged: Purged) -> None:
 
 
 def erase_from_experiments(client: RedisClient, surface: Surface, erasures: Iterable[Erasure]) -> None:
-    """Their rows go. What they added to the totals names nobody, and stays."""
+    """Delete the people's rows. What they added to the totals names nobody, and stays."""
     people = [int.from_bytes(person, "little") for each in erasures for person in each.hashes]
     for experiment in surface.experiments if people else ():
         client.one("HDEL", f"{keys_of(surface).people}{experiment.number}", *people)
 
 
 def read_secrets(client: RedisClient) -> set[bytes]:
-    """The deployment's secret, and any earlier one that a learner has kept."""
+    """Return the deployment's secret, and any earlier one that a learner has kept."""
     return {load_deployment(client).secret, *client.one("SMEMBERS", keys.SECRETS)}
 
 

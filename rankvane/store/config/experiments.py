@@ -17,7 +17,7 @@ _EXPERIMENT = msgspec.json.Decoder(Experiment)
 
 
 def read_experiments(client: RedisClient) -> list[Experiment]:
-    """Newest first."""
+    """Return all experiments, newest first."""
     return sorted(map(_EXPERIMENT.decode, client.one("HVALS", keys.EXPERIMENTS)), key=lambda each: -each.started_ms)
 
 
@@ -27,7 +27,7 @@ def read_experiment(client: RedisClient, name: str) -> Experiment | None:
 
 
 def is_on_record(client: RedisClient, experiment: Experiment) -> bool:
-    """False once it has been deleted, even if its name has been used again."""
+    """Say whether an experiment has not been deleted. A later one with its name does not count."""
     recorded = read_experiment(client, experiment.name)
     return bool(recorded and recorded.started_ms == experiment.started_ms)
 

@@ -1,7 +1,7 @@
 """Bring the state of an earlier release to the present format. Any number of processes may do so at once.
 
 Formats 1 and 2 keep an entry's bytes in the stream, have no shard clocks, and keep the glm's strings as text. Their
-counters are converted as they are read: see `store.counters`.
+counters are converted as they are read: see `models.counters.codec`.
 """
 
 import logging
@@ -25,7 +25,7 @@ _OLDER_WORKERS_STOP_S = 0.3
 
 
 def migrate(client: RedisClient) -> None:
-    """Do nothing if the state is in the present format, or in a later one."""
+    """Migrate the state, unless it is in the present format or a later one."""
     stored_format, migrating, deployment = read_stored_deployment(client)
     if stored_format > FORMAT or (stored_format == FORMAT and not migrating):
         return

@@ -20,13 +20,13 @@ _PAGE_STORIES = 250
 
 
 class StoredFeed(FeedReport):
-    """`conditions` are the headers that make the next poll conditional."""
+    """How a feed last fared. `conditions` are the headers that make the next poll conditional."""
 
     conditions: dict[str, str] = msgspec.field(default_factory=dict)
 
 
 def add_stories(client: RedisClient, stories: Sequence[NewsItem], back_numbers: bool = False) -> int:
-    """Returns how many were new. A story is known by its `id`, and also by its words."""
+    """Store the stories that are new both by `id` and by words, and return how many those were."""
     arguments: list[tuple[Argument, ...]] = []
     for story in stories:
         text = f"{story.title or ''} {story.text or ''}"[: 2 * KEPT_CHARACTERS]
@@ -49,7 +49,7 @@ def read_stories(client: RedisClient, after: str) -> list[StoredStory]:
 
 
 def claim_feed(client: RedisClient, url: str, for_ms: int) -> bool:
-    """Whether it is due, and no other learner has taken it."""
+    """Claim a feed's next poll. Return False if it is not due, or another learner has taken it."""
     key = keys.FEED_CLAIM + xxh3_64_digest(url.encode()).hex()
     # A claim made while Redis's clock was ahead would last until that time really came.
     claimed, _ = client.call(("SET", key, "", "NX", "PX", for_ms), ("PEXPIRE", key, for_ms, "LT"))

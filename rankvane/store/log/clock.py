@@ -36,11 +36,11 @@ class Clock(NamedTuple):
         return self.wall_ms - self.now_ms
 
     def to_wall(self, time_ms: int) -> int:
-        """The time of day at one of the shard's times."""
+        """Return the time of day at one of the shard's times."""
         return time_ms + self.skews[bisect(self.starts, time_ms) - 1]
 
     def last_at(self, wall_ms: int) -> int:
-        """The shard's latest time at which the time of day was no later than this.
+        """Return the shard's latest time at which the time of day was no later than this.
 
         >>> Clock(9000, 9000, [0, 2000, 3000], [0, 500_000, 0]).last_at(2500)
         2000
@@ -50,7 +50,7 @@ class Clock(NamedTuple):
         return int(max((min(wall_ms - skew, end) for start, end, skew in spans if start + skew <= wall_ms), default=0))
 
     def earliest_wall_since(self, time_ms: int) -> int:
-        """The lowest time of day that has been seen from one of the shard's times on."""
+        """Return the lowest time of day that has been seen from one of the shard's times on."""
         later = (start + skew for start, skew in zip(self.starts, self.skews, strict=True) if start > time_ms)
         return min([self.to_wall(time_ms), self.wall_ms, *later])
 

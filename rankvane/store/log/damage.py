@@ -29,13 +29,14 @@ class DamageTransaction(FencedTransaction):
         super().__init__(reader, progress, progress.holder, ("turn", progress.turn))
 
     def keep(self, name: str, packed: bytes, error: Exception) -> None:
+        """Keep a damaged record's bytes for a week, for an operator to look at."""
         log.error("A record cannot be decoded, and is set aside as %s in %s: %r", name, self._keys.damaged, error)
         self._write("HSET", self._keys.damaged, name, packed)
         self._write("PEXPIRE", self._keys.damaged, _KEPT_MS)
         self._write("HINCRBY", self._keys.progress, "damaged", 1)
 
     def drop_entry(self, entry: EntryId) -> None:
-        """Its place stays in the stream, and settles with the rest."""
+        """Blank an entry and drop its rewards. Its place stays in the stream, and settles with the rest."""
         keys = self._keys
         self._write("SET", f"{keys.entry}{entry}", SET_ASIDE)
         self._write("DEL", *(f"{prefix}{entry}" for prefix in (keys.attachment, keys.impression_index, keys.rewards)))
@@ -59,7 +60,7 @@ def setting_damage_aside(reader: LogReader) -> Iterator[None]:
 
 
 def set_aside_damage(reader: LogReader, *starts: EntryId) -> bool:
-    """Decode in full whatever the learner and the archiver would read next, and the entries after `starts`."""
+    """Set aside what cannot be decoded among the next records, or after `starts`. Say if any was."""
     progress = read_progress(reader.client, reader.name)
     transaction, entries = DamageTransaction(reader, progress), dict[EntryId, Logged]()
     for cursor in progress.archive.released_to, progress.settled_to, progress.counted_to, *starts:

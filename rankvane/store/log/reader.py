@@ -17,6 +17,8 @@ SET_ASIDE = b""
 
 
 class Logged(NamedTuple):
+    """What the stream says of an entry, whose bytes are stored apart."""
+
     id: EntryId
     decisions: int
     window_ms: int
@@ -42,12 +44,14 @@ def pages_of(entries: Iterable[Logged], size_of: Callable[[Logged], int]) -> Ite
 
 
 class LogReader:
+    """Reads one shard's entries and rewards, a page at a time."""
+
     def __init__(self, client: RedisClient, surface: str) -> None:
         self.client, self.name = client, surface
         self.keys = ShardKeys(surface)
 
     def entries(self, after: EntryId, until: EntryId | int | str) -> Iterator[Logged]:
-        """List them lazily, in growing pages. `until` is an entry or a time, and is included."""
+        """Yield the entries after one, in growing pages. `until` is an entry or a time, and is included."""
         count = 1
         while True:
             page = self.client.one("XRANGE", self.keys.log, f"({after}", str(until), "COUNT", count)
@@ -63,7 +67,7 @@ class LogReader:
         return islice(self.entries(EntryId(0, 0), "+"), most)
 
     def read_packed(self, entries: Iterable[Logged], attached: Container[EntryId] = ()) -> Iterator[Packed]:
-        """The stored bytes of each entry, with the attachments of those in `attached`."""
+        """Yield the stored bytes of each entry, with the attachments of those in `attached`."""
         for page in pages_of(entries, lambda each: each.size + each.attached * (each.id in attached)):
             wanted = [each.id for each in page if each.attached and each.id in attached]
             names = [f"{self.keys.entry}{each.id}" for each in page]
@@ -75,7 +79,7 @@ class LogReader:
     def read_entries(
         self, entries: Iterable[Logged], attached: Container[EntryId] = ()
     ) -> Iterator[tuple[EntryId, Entry]]:
-        """Decode them. Those that have been set aside are left out."""
+        """Yield the entries decoded, but for those that were set aside as damaged."""
         for logged, packed, attachment in self.read_packed(entries, attached):
             if packed != SET_ASIDE:
                 yield logged.id, unpack_entry(packed or b"", attachment)

@@ -20,7 +20,7 @@ _PAGE_HASHES = 500
 
 
 class RedactionTransaction(FencedTransaction):
-    """Rewrites records in place. The learner's turn in hand may have read them, so it then fails and is done again."""
+    """Rewrites records in place. A step in hand may have read them, so it fails and is done again."""
 
     def __init__(self, reader: LogReader, progress: ShardProgress) -> None:
         super().__init__(reader, progress, progress.holder, ("archive_turn", progress.archive.turn))
@@ -61,7 +61,7 @@ def redact(entry: Entry, places: Collection[int]) -> None:
 
 
 def erase_credit(reader: LogReader, progress: ShardProgress, people: Collection[bytes]) -> None:
-    """Blank their hashes beside the clicks that experiments keep for late conversions."""
+    """Blank people's hashes beside the clicks that experiments keep for late conversions."""
     client, own = reader.client, reader.keys
     entries = [each.id for each in reader.entries(START, progress.settled_to)]
     # From the newest back, since the learner trims the other end.

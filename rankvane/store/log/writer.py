@@ -30,6 +30,8 @@ CLOSED, ACCEPTED = range(2)
 
 
 class Reward(msgspec.Struct, gc=False):
+    """A click or a conversion that a worker asks Redis to accept."""
+
     entry: EntryId
     place: int
     document: int
@@ -41,10 +43,13 @@ class Reward(msgspec.Struct, gc=False):
 
 
 class LogWriter:
+    """Appends decisions and rewards to one shard's log."""
+
     def __init__(self, client: RedisClient, surface: Surface) -> None:
         self._client, self._keys = client, keys_of(surface)
 
     def append(self, entry: Entry, impression_index: ImpressionIndex, give_up_ms: int) -> str:
+        """Log an entry and return its id. Redis refuses it after `give_up_ms`, when the worker no longer waits."""
         keys, (packed, attachment) = self._keys, pack_entry(entry)
         staged = keys.attachment + (secrets.token_hex(8) if attachment else "")
         sizes = plain_size(packed), sum(map(plain_size, filter(None, (entry.features, entry.traces))))
@@ -59,11 +64,12 @@ class LogWriter:
         return entry_id.decode()
 
     def read_impression_indexes(self, entries: Sequence[EntryId]) -> dict[EntryId, ImpressionIndex]:
-        """Entries that have settled are left out."""
+        """Return the impression index of each entry that has not settled yet."""
         stored = self._client.one("MGET", *[f"{self._keys.impression_index}{entry}" for entry in entries])
         return {entry: decode_impression_index(each) for entry, each in zip(entries, stored, strict=True) if each}
 
     def accept(self, rewards: Sequence[Reward], conversion_window_ms: int) -> list[int]:
+        """Store each reward once, and return for each CLOSED, ACCEPTED, or 2 for a repeat."""
         keys = self._keys
         arguments: list[Argument] = [keys.impression_index, keys.rewards, conversion_window_ms, REWARD_IMPRESSION.size]
         for entry, place, document, slot, impression, value, window_ms in map(astuple, rewards):

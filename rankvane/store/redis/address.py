@@ -13,6 +13,8 @@ _REDIS_PORT, _SENTINEL_PORT = 6379, 26379
 
 
 class RedisUrl(NamedTuple):
+    """A parsed Redis URL."""
+
     options: dict[str, Any]
     """For a connection to any node that has data."""
     seeds: list[NodeAddress]
@@ -24,8 +26,8 @@ class RedisUrl(NamedTuple):
 
 def parse_redis_url(url: str) -> RedisUrl:
     """
-    >>> parse_address("redis+sentinel://app:secret@one,[::1]:5000/main/2?sentinel_password=other")
-    Address(options={'username': 'app', 'password': 'secret', 'db': 2}, seeds=[('one', 26379), ('::1', 5000)], \
+    >>> parse_redis_url("redis+sentinel://app:secret@one,[::1]:5000/main/2?sentinel_password=other")
+    RedisUrl(options={'username': 'app', 'password': 'secret', 'db': 2}, seeds=[('one', 26379), ('::1', 5000)], \
 seed_options={'username': None, 'password': 'other', 'db': 0}, service='main')
     """
     try:

@@ -1,4 +1,4 @@
-"""Links that wait for a failing node only once, so that it holds up neither searches nor the other nodes' shards."""
+"""Clients that wait for a failing node only once, so that it holds up neither searches nor the other nodes' shards."""
 
 import logging
 import threading
@@ -31,14 +31,14 @@ _PROBE = ("EVAL", "#!lua flags=allow-oom\nreturn 1", 0)
 
 
 class ProbedClient(RedisClient):
-    """After a failure, every call to that node fails at once, until a background probe finds it answering.
+    """A client whose calls to a failed node fail at once, until a background probe finds it answering.
 
     Only the probe's thread connects, so no name look-up, handshake or sentinel ever holds up a caller.
     """
 
     def __init__(self, url: str, timeout_s: float) -> None:
         super().__init__(url, timeout_s)
-        self.patience_s, self._refusal = timeout_s, ""
+        self.patience_s, self._last_error = timeout_s, ""
         self._failed, self._connected = threading.Event(), threading.Event()
         threading.Thread(target=self._probe, name="redis-probe", daemon=True).start()
         self._connected.wait(_FIRST_CONNECTION_S)
@@ -72,7 +72,7 @@ class ProbedClient(RedisClient):
                 self._failed.wait(None if self._topology.fixed else RECHECK_S)
 
     def _connect(self) -> bool:
-        """Returns whether every primary answers."""
+        """Connect to the primaries that have no connection, and return whether all of them answer."""
         try:
             addresses = set(self._topology.check().addresses)
         except StoreUnavailable:
@@ -92,19 +92,19 @@ class ProbedClient(RedisClient):
 
     @contextmanager
     def _noting_why(self) -> Iterator[None]:
-        """A Redis that is unfit or refuses the credentials does not mend itself, so the log says why, once."""
+        """Log once why a Redis is unfit or refuses the credentials, since that does not mend itself."""
         try:
             yield
         except (StoreUnfit, StoreDenied) as error:
-            if self._refusal != str(error):
+            if self._last_error != str(error):
                 log.error("Redis cannot be used: %s", error)
-            self._refusal = str(error)
+            self._last_error = str(error)
         except StoreUnavailable:
             pass
 
 
 class BreakerClient(ProbedClient):
-    """For the event loop: all calls of one batch share one short deadline."""
+    """The event loop's client, in which all calls of one batch share one short deadline."""
 
     def __init__(self, url: str) -> None:
         super().__init__(url, PATIENCE_S)

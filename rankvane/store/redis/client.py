@@ -29,13 +29,14 @@ def _source(name: str) -> bytes:
 
 
 def script(name: str, names: Sequence[str], *arguments: Argument) -> RedisCommand:
-    """A cluster refuses a command that names a missing key of a moving slot. So no script finds half its keys gone."""
+    """Build the command that runs one of the Lua scripts."""
+    # A cluster refuses a command that names a missing key of a moving slot. So no script finds half its keys gone.
     absent = names[0].partition("}")[0] + "}:absent"
     return ("EVAL", _source(name), len(names) + 1, *names, absent, *arguments)
 
 
 def even_when_full(name: str, key: str, *arguments: Argument) -> RedisCommand:
-    """A write that Redis takes even at its `maxmemory`."""
+    """Build a write that Redis takes even at its `maxmemory`."""
     return script("write", [key], name, *arguments)
 
 
@@ -44,12 +45,12 @@ def milliseconds(time_reply: list[bytes]) -> int:
 
 
 def now_ms(client: "RedisClient", key: str = keys.DEPLOYMENT) -> int:
-    """The time of day on the Redis process that has the key."""
+    """Return the time of day on the Redis process that has the key."""
     return milliseconds(client.call_at(client.node_of(key), ("TIME",))[0])
 
 
 def read_fields(client: "RedisClient", key: str, fields: Sequence[Argument], page: int) -> list[bytes | None]:
-    """Of a hash, so many at a time that Redis is never kept from others for long."""
+    """Read a hash's fields, `page` at a time so that Redis is never kept from others for long."""
     stored = []
     for at in range(0, len(fields), page):
         stored += client.one("HMGET", key, *fields[at : at + page])
@@ -57,7 +58,7 @@ def read_fields(client: "RedisClient", key: str, fields: Sequence[Argument], pag
 
 
 class RedisClient:
-    """For one thread."""
+    """A client for a single Redis, sentinels or a cluster. Only one thread may use it."""
 
     def __init__(self, url: str, timeout_s: float) -> None:
         self.url = url
@@ -73,6 +74,7 @@ class RedisClient:
             return self.call_at(self._node_for(commands), *commands)
 
     def one(self, *command: Argument) -> Any:
+        """Send one command and return its raw reply."""
         return self.call(command)[0]
 
     def call_at(self, address: NodeAddress, *commands: RedisCommand) -> list[Any]:
@@ -90,7 +92,7 @@ class RedisClient:
         return self._layout().node_of(key)
 
     def addresses(self) -> list[NodeAddress]:
-        """Of all primaries."""
+        """Return the addresses of all primaries."""
         return sorted(set(self._layout().addresses))
 
     def _node_for(self, commands: Sequence[RedisCommand]) -> NodeAddress:

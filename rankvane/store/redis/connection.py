@@ -62,7 +62,7 @@ class Connection:
     def exchange(self, commands: Sequence[RedisCommand], timeout_s: float | None = None) -> list[Any]:
         """Send the commands together and return their raw replies."""
         connection = self._connection
-        replies, refusals = [], []
+        replies, errors = [], []
         # Changing the socket's time-out costs two system calls, so it is done only for a real difference.
         wait = {"timeout": timeout_s} if timeout_s and timeout_s < 0.9 * self._timeout_s else {}
         try:
@@ -70,27 +70,27 @@ class Connection:
             for _ in commands:
                 try:
                     replies.append(connection.read_response(**wait))
-                except _REFUSED as refusal:
-                    refusals.append(refusal)
+                except _REFUSED as error:
+                    errors.append(error)
         except (exceptions.RedisError, OSError) as error:
             self.close()
             denied = isinstance(error, exceptions.AuthenticationError)
             raise (StoreDenied if denied else StoreUnavailable)(str(error)) from None
-        if refusals:
+        if errors:
             # Only TIME, which needs no key, can have run where the keys are not.
-            raise _explained(refusals[0], len(replies) <= sum(len(each) == 1 for each in commands))
+            raise _explained(errors[0], len(replies) <= sum(len(each) == 1 for each in commands))
         return replies
 
     def close(self) -> None:
         self._connection.disconnect()
 
 
-def _explained(refusal: Exception, nothing_ran: bool) -> StoreUnavailable:
-    if isinstance(refusal, exceptions.OutOfMemoryError):
+def _explained(error: Exception, nothing_ran: bool) -> StoreUnavailable:
+    if isinstance(error, exceptions.OutOfMemoryError):
         return StoreFull("Redis has reached its maxmemory")
-    if isinstance(refusal, exceptions.NoPermissionError):
-        return StoreDenied(str(refusal))
-    if isinstance(refusal, exceptions.MovedError):
-        return (StoreMoved if nothing_ran else StoreUnavailable)(f"a slot has moved: {refusal}")
-    down = isinstance(refusal, exceptions.ClusterDownError)
-    return StoreRefusing(f"the cluster is down: {refusal}" if down else "a slot is moving to another node")
+    if isinstance(error, exceptions.NoPermissionError):
+        return StoreDenied(str(error))
+    if isinstance(error, exceptions.MovedError):
+        return (StoreMoved if nothing_ran else StoreUnavailable)(f"a slot has moved: {error}")
+    down = isinstance(error, exceptions.ClusterDownError)
+    return StoreRefusing(f"the cluster is down: {error}" if down else "a slot is moving to another node")

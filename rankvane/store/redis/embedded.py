@@ -19,7 +19,7 @@ ENVIRONMENT = {"LC_ALL": "C"}
 
 
 def redis_command(folder: Path, max_megabytes: int | None) -> list[str]:
-    """The command is to be run in the data folder, with `ENVIRONMENT`."""
+    """Return the command that starts Redis. It is to be run in the data folder, with `ENVIRONMENT`."""
     options = {
         "port": "0",
         "unixsocket": _SOCKET,
@@ -51,7 +51,7 @@ def find_redis() -> str:
 
 
 def machine_bytes(root: Path = Path("/")) -> int:
-    """This is the machine's memory, or the lowest limit on this process's control group and those above it."""
+    """Return the machine's memory, or the lowest limit on this process's control group and those above."""
     limits, groups = [psutil.virtual_memory().total], "0::/\n0:memory:/"
     with suppress(OSError):
         groups = (root / "proc/self/cgroup").read_text()

@@ -21,6 +21,8 @@ class StoreUnfit(StoreUnavailable):
 
 
 class NodeHealth(NamedTuple):
+    """One Redis process's time and memory."""
+
     now_ms: int
     used_bytes: int
     max_bytes: int
@@ -34,11 +36,12 @@ class NodeHealth(NamedTuple):
 
     @property
     def logging(self) -> bool:
+        """Say whether there is room to log more decisions."""
         return self.fullness < LOGGING_LIMIT and (not self.disk or self.disk.has_room_for_redis(self.used_bytes))
 
 
 def read_health(client: RedisClient, address: NodeAddress) -> NodeHealth:
-    """Every process does so all the time, so a Redis is checked whenever it comes up or is replaced."""
+    """Read a node's health, and raise if it would evict keys. So a replaced Redis is checked too."""
     time, info = client.call_at(address, ("TIME",), ("INFO", "memory"))
     # Some managed services leave the policy and the limit out.
     if (policy := info_field(info, "maxmemory_policy")) not in ("noeviction", ""):
@@ -55,7 +58,7 @@ def read_health(client: RedisClient, address: NodeAddress) -> NodeHealth:
 
 
 def read_all_health(client: RedisClient) -> dict[NodeAddress, NodeHealth]:
-    """Of the primaries that answer, if any does."""
+    """Return the health of the primaries that answer, and raise if none does."""
     found, cause = {}, None
     for address in client.addresses():
         try:
@@ -84,6 +87,7 @@ def check_redis(client: RedisClient) -> None:
 
 
 def check_server(info: bytes) -> None:
+    """Raise if an answer to INFO is from a sentinel, or from a Redis that is too old."""
     if b"_mode:sentinel" in info:
         raise StoreUnfit("This is a sentinel. Give its address as redis+sentinel://HOST:PORT/PRIMARY_NAME.")
     if (version := info_field(info, "redis_version")) and int(version.split(".")[0]) < 7:
@@ -91,11 +95,11 @@ def check_server(info: bytes) -> None:
 
 
 def info_field(info: bytes, name: str) -> str:
-    """A field of an answer to INFO, or nothing."""
+    """Return a field of an answer to INFO, or an empty string."""
     found = re.search(rb"\n%b:(\S+)" % name.encode(), info)
     return found[1].decode() if found else ""
 
 
 def latest_time_ms(client: RedisClient) -> int:
-    """The time of day on whichever clock is furthest ahead: this machine's, or a Redis node's."""
+    """Return the time of day on whichever clock is furthest ahead: this machine's, or a Redis node's."""
     return max(round(time.time() * 1000), *(each.now_ms for each in read_all_health(client).values()))

@@ -12,7 +12,7 @@ _KEPT_FILES = "Redis may not be asked to rewrite its files, so they keep their c
 
 
 def purge_files(client: RedisClient, waiting: Callable[[float], object]) -> str | None:
-    """Wait until each primary has done so. Returns a note if one may not be asked. `waiting` pauses between looks."""
+    """Have each primary rewrite its files, with `waiting` to pause. Return a note if one may not be asked."""
     note = None
     for address in client.addresses():
         try:
@@ -37,7 +37,7 @@ def _rewrite(
 
 
 def _idle(client: RedisClient, address: NodeAddress, waiting: Callable[[float], object]) -> bytes:
-    """INFO, once no file is being written. One that was begun earlier has the data from before."""
+    """Return INFO once no file is being written. One that was begun earlier has the data from before."""
     busy = "aof_rewrite_in_progress", "aof_rewrite_scheduled", "rdb_bgsave_in_progress"
     while True:
         info: bytes = client.call_at(address, ("INFO", "persistence"))[0]

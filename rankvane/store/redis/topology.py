@@ -20,6 +20,8 @@ _TIMEOUT_S = 1
 
 
 class Layout(NamedTuple):
+    """Which primary has which slots."""
+
     addresses: list[NodeAddress]
     """One for each range of slots."""
     last_slots: list[int]
@@ -40,7 +42,7 @@ def _slot(key_up_to_its_tag: str) -> int:
 
 
 class Topology:
-    """The links of one process share it."""
+    """Finds and remembers the layout. All clients of one process share it."""
 
     def __init__(self, url: str) -> None:
         self.url = parse_redis_url(url)
@@ -52,7 +54,7 @@ class Topology:
         self._asking = threading.Lock()
 
     def check(self) -> Layout:
-        """Ask again. If nobody answers, what was last known stands."""
+        """Ask for the layout again. If nobody answers, what was last known stands."""
         called_at, cause = time.monotonic(), StoreUnavailable("Redis is not answering")
         with self._asking:
             for address in list(self._informants) if not self.fixed and self.checked_at < called_at else ():

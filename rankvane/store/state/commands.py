@@ -23,12 +23,12 @@ def leave_command(client: RedisClient, surface: str, command: Command) -> None:
 
 
 def leave_import(client: RedisClient, shard: Surface, ids: list[str], part: Imported) -> int:
-    """Returns how many searches had come before, and are left out. `ids` names the part up to each of its searches."""
+    """Queue a part, and return how many of its searches had come before. `ids` names it up to each search."""
     keys, limits, skipped = keys_of(shard), (_MOST_WAITING_PARTS, _REMEMBERED_PARTS), 0
     while skipped < len(ids):
         command = encode(Imported([each for each in part.searches[skipped:] if shard.shard_of(each[0]) == shard.shard]))
-        arguments = command, skipped, *limits, *ids[skipped:]
-        repeats = client.one(*script("import", (keys.commands, keys.imported), *arguments))
+        names = keys.commands, keys.imported
+        repeats = client.one(*script("import", names, command, skipped, *limits, *ids[skipped:]))
         if repeats < 0:
             raise ApiError("busy", "earlier parts are waiting for the learner; send this one again")
         if repeats == skipped:

@@ -13,6 +13,8 @@ from rankvane.store.redis.client import RedisClient
 
 
 class Results(msgspec.Struct):
+    """An experiment's totals, and counts of the searches that tell it nothing."""
+
     totals: list[Totals]
     """See `experiments.standings`."""
     missing_ranking: int = 0
@@ -32,7 +34,7 @@ class Results(msgspec.Struct):
 
 
 def read_results(client: RedisClient, experiment: Experiment, writers: Sequence[str] = ()) -> Results:
-    """The surface and each lane write their own part. By default this is the sum of all."""
+    """Return the sum of the parts that `writers` have stored: by default the surface and all arm states."""
     writers = writers or [experiment.settings.surface, *experiment.arm_states]
     stored = client.one("HMGET", results_key(experiment), *writers)
     return sum((unpack_arrays(each, Results) for each in stored if each), Results.blank(experiment))

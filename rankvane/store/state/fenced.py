@@ -13,8 +13,10 @@ _CHUNK = 2000
 
 
 class FencedTransaction:
+    """Gathers writes, which apply only if no other learner has the lease or has committed since."""
+
     def __init__(self, reader: LogReader, progress: ShardProgress, learner: str, counter: tuple[str, int]) -> None:
-        """`counter` is the field of the books that counts such commits, and its value when they were read."""
+        """`counter` is the field of the progress that counts such commits, and its value when they were read."""
         self._client, self._keys = reader.client, reader.keys
         self._progress = progress
         self._fence = learner, *counter
@@ -37,7 +39,7 @@ class FencedTransaction:
         self._write("HSET", keys.progress, "released_to", str(last))
 
     def apply(self) -> bool:
-        """False, with nothing written, if another learner has the lease or has committed meanwhile."""
+        """Commit the writes. Return False, with nothing written, if the lease or the counter has changed."""
         command = script("commit", (self._keys.lease, self._keys.progress), *self._fence, *self._arguments)
         return bool(self._client.call(command)[0])
 

@@ -7,7 +7,7 @@ LEASE_MS = 3000
 
 
 def send_heartbeat(client: RedisClient, learner: str, staying: bool = True) -> int:
-    """Returns how many learners are alive."""
+    """Mark a learner as alive, or as gone, and return how many are alive."""
     return int(client.one(*script("heartbeat", [keys.LEARNERS], learner, LEASE_MS * staying)))
 
 
@@ -16,7 +16,7 @@ def hold_lease(client: RedisClient, shard: str, learner: str) -> bool:
 
 
 def hold_erasing_lease(client: RedisClient, learner: str, lease_ms: int) -> bool:
-    """Zero milliseconds give it up."""
+    """Take or renew the lease on erasing, and say whether it is held. Zero milliseconds give it up."""
     return bool(client.one(*script("lease", [keys.ERASING], learner, lease_ms)))
 
 

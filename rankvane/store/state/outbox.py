@@ -49,13 +49,15 @@ class Gathered(msgspec.Struct, array_like=True):
 
 
 class Credit(msgspec.Struct, array_like=True):
-    """What a turn has for experiments, each known by its number."""
+    """What a step has for experiments, each known by its number."""
 
     settled: list[tuple[EntryId, int, Gathered]] = []
     late: dict[int, Gathered] = {}
 
 
 class Handover(msgspec.Struct, array_like=True):
+    """What one step of a shard leaves for the first shard."""
+
     shard: int
     evidence_before: Evidence
     evidence: Evidence
@@ -66,6 +68,8 @@ class Handover(msgspec.Struct, array_like=True):
 
 
 class Taken(NamedTuple):
+    """The handovers that the first shard has read in one step."""
+
     handovers: list[Handover]
     cursors: dict[int, EntryId]
     """By shard."""
@@ -78,7 +82,7 @@ _HANDOVER = msgspec.msgpack.Decoder(Handover)
 
 
 def take_handovers(client: RedisClient, surface: Surface, progress: ShardProgress) -> Taken:
-    """Those after the committed cursors. The ones before are deleted."""
+    """Read each other shard's handovers after the committed cursor, and delete the ones before it."""
     handovers, cursors, more, damaged, others = [], {}, False, 0, surface.shards[1:]
     for shard in others:
         size = 0
@@ -87,7 +91,7 @@ def take_handovers(client: RedisClient, surface: Surface, progress: ShardProgres
                 cursors[shard.shard] = entry
                 try:
                     handover = _HANDOVER.decode(packed)
-                    # The first shard holds a turn's plays unpacked, and mostly zeros swell a hundredfold.
+                    # The first shard holds a step's traces unpacked, and mostly zeros swell a hundredfold.
                     unpacked = sum(plain_size(each.traces) for each, _ in handover.settled if each.traces)
                     size += max(len(packed), unpacked)
                     handovers.append(handover)
@@ -110,7 +114,7 @@ def _after(client: RedisClient, name: str, cursor: EntryId | None) -> Iterator[t
 
 
 def has_decisions_from(client: RedisClient, name: str, until_ms: int) -> bool:
-    """Whether the log or the outbox may still hold a decision from that time or before."""
+    """Say whether the log or the outbox may still hold a decision from that time or before."""
     keys = ShardKeys(name)
     logged, handed = client.call(
         ("XRANGE", keys.log, "-", until_ms, "COUNT", 1), ("XRANGE", keys.outbox, "-", "+", "COUNT", 1)

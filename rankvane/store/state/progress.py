@@ -1,4 +1,4 @@
-"""A shard's books: what has been logged, how far the learner has come, and what it has learned overall."""
+"""A shard's progress: what has been logged, how far the learner has come, and what it has learned overall."""
 
 from typing import NamedTuple
 
@@ -18,6 +18,8 @@ TRAFFIC = "decisions", "clicks", "conversions"
 
 
 class ArchiveState(NamedTuple):
+    """How far a shard has been archived."""
+
     turn: int
     held: int
     """Settled decisions that wait for it, as do `late` conversions."""
@@ -31,13 +33,15 @@ class ArchiveState(NamedTuple):
 
 
 class ShardProgress(NamedTuple):
+    """One reading of a shard's totals and cursors."""
+
     clock: Clock
     holder: str
     """The learner that has the lease, if any."""
     queries: int
     busiest: int
     commands: int
-    """Those of operators that the learner has yet to carry out."""
+    """Those of operators that the learner has yet to apply."""
     handovers: int
     """Those that the first shard has yet to take."""
     # Workers write these three.
@@ -46,7 +50,7 @@ class ShardProgress(NamedTuple):
     conversions: int
     # The learner writes the rest.
     retired: tuple[int, ...]
-    """The same three, for lanes that are gone."""
+    """The same three, for arm states that are gone."""
     retired_experiment: int
     """The number of the last one that was cleared away."""
     taken_to: dict[int, EntryId]

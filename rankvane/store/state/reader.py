@@ -16,6 +16,8 @@ _PAGE_CONVERSION_INDEXES = 32
 
 
 class ShardReader(LogReader):
+    """Reads a shard's log and its learned state, on behalf of one learner."""
+
     def __init__(self, client: RedisClient, surface: Surface, learner: str = "") -> None:
         super().__init__(client, surface.name)
         self.surface = surface
@@ -35,11 +37,12 @@ class ShardReader(LogReader):
         return int(after), dict(zip(map(int, flat[::2]), flat[1::2], strict=True))
 
     def read_adoption_cursor(self) -> int | None:
-        """How far a lane's queries have been moved to its surface: None before the start, and zero after the end."""
+        """Return how far an arm state's queries have moved to its surface: None at first, and 0 when done."""
         cursor, turn = self.client.one("HMGET", self.keys.progress, "adopted_to", "turn")
         return int(cursor) if cursor else None if turn else 0
 
     def read_people(self, experiment: int, people: Keys, width: int) -> Floats:
+        """Return each person's row of an experiment's totals, which is zeros for a newcomer."""
         stored = read_fields(self.client, f"{self.keys.people}{experiment}", people.tolist(), _PAGE_PEOPLE)
         nobody = bytes(8 * width)
         return np.frombuffer(b"".join([each or nobody for each in stored])).reshape(-1, width)
@@ -49,12 +52,12 @@ class ShardReader(LogReader):
         return [msgspec.msgpack.decode(each, type=ConversionIndex) for each in stored]
 
     def learned_bytes(self) -> int:
-        """An estimate of what the queries' counters take up."""
+        """Estimate the bytes that the queries' counters take up."""
         keys = self.keys.queries, self.keys.once, self.keys.repeated
         return sum(size or 0 for size in self.client.call(*[("MEMORY", "USAGE", key, "SAMPLES", 200) for key in keys]))
 
     def stale_queries(self, index: str, keep: int, since_ms: int, least: int, most: int) -> list[bytes]:
-        """The oldest queries of `keys.once` or `keys.repeated`: those beyond `keep`, or not searched since."""
+        """Return an index's oldest queries: those beyond `keep` or idle since `since_ms`, within the limits."""
         size, idle = self.client.call(("ZCARD", index), ("ZCOUNT", index, "-inf", since_ms))
         excess = min(max(size - keep, idle, least), most)
         stale: list[bytes] = self.client.one("ZRANGE", index, 0, excess - 1) if excess > 0 else []

@@ -23,6 +23,8 @@ from rankvane.store.state.reader import ShardReader
 
 
 class Transaction(FencedTransaction):
+    """Gathers all the writes of one step of the learner."""
+
     def __init__(self, reader: ShardReader, progress: ShardProgress) -> None:
         super().__init__(reader, progress, reader.learner, ("turn", progress.turn))
 
@@ -76,7 +78,7 @@ class Transaction(FencedTransaction):
         self._write("HSET", f"{self._keys.rewards}{entry}", CREDITED_FIELD, encode(credited))
 
     def copy_models(self, origin: Surface, surface: Surface) -> None:
-        """What spans all queries, between a surface and one of its lanes."""
+        """Copy what spans all queries, from a surface to an arm state or back."""
         state = RedisState(self._client, surface)
         for model in MODELS.values():
             model.copy(state, surface, RedisState(self._client, origin), origin)
@@ -96,6 +98,7 @@ class Transaction(FencedTransaction):
         self._write("HSET", arm_state.progress, "adopted_to", cursor)
 
     def retire(self, experiment: int, arm_states: Mapping[str, ShardProgress], keep_results: bool) -> None:
+        """Delete an experiment's people and arm states, and add their traffic to the surface's totals."""
         self._write("UNLINK", f"{self._keys.people}{experiment}")
         self._write("HSET", self._keys.progress, "retired_experiment", experiment)
         if not keep_results:
@@ -116,7 +119,7 @@ class Transaction(FencedTransaction):
         self._write("HSET", self._keys.progress, "read", records, "read_ms", at_ms)
 
     def settle(self, entries: Sequence[Logged], conversion_window_ms: int, hold: bool) -> None:
-        """With `hold` they stay in Redis until the archive has them."""
+        """Close the entries' click windows. With `hold` they stay in Redis until the archive has them."""
         keys, decisions = self._keys, sum(entry.decisions for entry in entries)
         self._write_each(("DEL",), [f"{keys.impression_index}{entry.id}" for entry in entries])
         self._write("HSET", keys.progress, "settled_to", str(entries[-1].id))

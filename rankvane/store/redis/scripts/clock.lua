@@ -1,4 +1,4 @@
--- Goes before each script that needs a shard's clock: see `store.clock`.
+-- Goes before each script that needs a shard's clock: see `store.log.clock`.
 local ANCHOR_MS, LONGEST_GAP_MS = 1000, 60000
 local KEPT_STEP_BYTES = 16 * 1000
 

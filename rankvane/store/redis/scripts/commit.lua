@@ -2,7 +2,7 @@
 -- Apply a learner's writes, all or none. It must run when Redis is full, since it is what frees memory.
 local lease, progress = KEYS[1], KEYS[2]
 local learner = ARGV[1]
-local counter, turn = ARGV[2], ARGV[3] -- the field that counts such commits, and its value in the progress that were read
+local counter, turn = ARGV[2], ARGV[3] -- the field that counts such commits, and its value when it was read
 -- The other arguments are commands, each after its own length. Lua has no rollback, so none of them may fail.
 
 local holder = redis.call('GET', lease)

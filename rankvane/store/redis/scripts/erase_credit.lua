@@ -15,7 +15,7 @@ for at = 2, #ARGV do
   end
   if credited ~= stored then
     redis.call('HSET', ARGV[at], 'credited', credited)
-    -- A turn that has read the hash must not write it back.
+    -- A step that has read the hash must not write it back.
     redis.call('HINCRBY', progress, 'turn', 1)
   end
 end

@@ -16,7 +16,7 @@ if lease_ms == 0 then
   redis.call('DEL', lease)
   return 0
 end
--- Renewing on every turn would only fill the append-only file.
+-- Renewing on every step would only fill the append-only file.
 if redis.call('PTTL', lease) < lease_ms * 0.75 then
   redis.call('SET', lease, learner, 'PX', lease_ms)
 end
