@@ -24,5 +24,4 @@ def rise(count: Floats, expected: Floats, least: Floats | float, sigmas: float =
 
 def by_chance(expected: Floats, sigmas: float) -> Floats:
     """Return the Poisson count that is `sigmas` above what is expected. Its square root deviates by a half."""
-    count: Floats = (np.sqrt(expected) + sigmas / 2) ** 2
-    return count
+    return (np.sqrt(expected) + sigmas / 2) ** 2

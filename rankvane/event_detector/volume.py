@@ -71,5 +71,4 @@ def _daily_peak(rows: Records, hour: int) -> Floats:
     hours = hour - _HOURS * np.arange(1, _DAYS)[:, None] + np.arange(-1, 2)
     peaks = rows["peaks"][:, hours // _HOURS % _DAYS, hours % _HOURS].astype(np.float32)
     third, second, first = np.sort(peaks.max(axis=2))[:, -3:].T
-    peak: Floats = np.expm1(np.where(third > 0, second, first))
-    return peak
+    return np.expm1(np.where(third > 0, second, first))

@@ -11,5 +11,4 @@ def boldness(experience: Floats) -> Floats:
     What exploring finds pays only in later searches, and the best guess of how many are to come is how many
     there have been.
     """
-    score: Floats = np.log1p(experience)
-    return score
+    return np.log1p(experience)

@@ -143,7 +143,8 @@ def _check(file: Path, part: dict[str, Any], has_propensities: bool) -> None:
 def _numbered(texts: Any, numbers: dict[str, int], normal: Callable[[str], str] = str) -> Ints:
     encoded = texts.combine_chunks().dictionary_encode()
     distinct = [numbers.setdefault(normal(each), len(numbers)) for each in encoded.dictionary.to_pylist()]
-    return np.array(distinct, int)[np.asarray(encoded.indices)]
+    found: Ints = np.array(distinct)[encoded.indices]
+    return found
 
 
 def _numbers(file: Path, table: pa.Table, name: str, separator: str) -> Floats:

@@ -38,8 +38,7 @@ class Blocks:
         self.precision *= np.reshape(kept, (-1, 1, 1)) * (live[:, :, None] & live[:, None, :])
 
     def covariance(self, variances: Floats, curvature: Floats | float = 0) -> Floats:
-        covariance: Floats = np.linalg.inv(self.precision + curvature + np.diag(1 / variances))
-        return covariance
+        return np.linalg.inv(self.precision + curvature + np.diag(1 / variances))
 
     def pull(self, variances: Floats, means: Floats) -> Floats:
         """Return the gradient of the log posterior at `means`."""

@@ -64,8 +64,7 @@ class Cps(Duelling, tag="cps", frozen=True):
             outcomes = preferences(2, len(history) * count, clicks[0], owners).reshape(-1, count)
             importance = np.log((first + second) / 2).sum(axis=2) - logged
             champions[(outcomes * np.exp(importance - importance.max(axis=0))).sum(axis=0) > 0] = challenger
-        survivors: Floats = drawn[each, champions]
-        return survivors
+        return drawn[each, champions]
 
 
 def _chances(scores: Floats, shown: Ints) -> Floats:

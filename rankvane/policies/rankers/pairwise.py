@@ -26,8 +26,7 @@ class Pairwise(Ranker, frozen=True):
 
 def plackett_luce(scores: Floats, draws: Draws) -> Floats:
     """Add Gumbel noise, so that sorting fills each place in proportion to exp(score)."""
-    noisy: Floats = scores - np.log(-np.log(np.maximum(draws.uniform(), 1e-300)))
-    return noisy
+    return scores - np.log(-np.log(np.maximum(draws.uniform(), 1e-300)))
 
 
 def ordered_pairs(impression: ClickedSearch, below: int) -> tuple[Floats, Floats]:

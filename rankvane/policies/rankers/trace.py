@@ -48,8 +48,7 @@ class RankerInput(NamedTuple):
         """Return what each direction adds to the scores. Directions are by search, team and the table's column."""
         values, scales = self.table.values, self.scales()[:, None]
         raw = directions / np.where(scales > 0, scales, np.inf)
-        shifts: Floats = raw[..., 1:] @ values.mT + raw[..., :1] * rank_feature(values.shape[1])
-        return shifts
+        return raw[..., 1:] @ values.mT + raw[..., :1] * rank_feature(values.shape[1])
 
 
 class RankerTrace(msgspec.Struct):

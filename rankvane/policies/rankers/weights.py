@@ -16,8 +16,7 @@ LEAST_RANGE = 1e-30
 
 def rank_feature(width: int) -> Floats:
     """Return the incoming rank as a feature, which falls by 1 over the first twenty candidates."""
-    feature: Floats = np.log(np.arange(1, width + 1)) / -3
-    return feature
+    return np.log(np.arange(1, width + 1)) / -3
 
 
 class LinearWeights(msgspec.Struct, dict=True):

@@ -60,5 +60,4 @@ class ShardReader(LogReader):
         """Return an index's oldest queries: those beyond `keep` or idle since `since_ms`, within the limits."""
         size, idle = self.client.call(("ZCARD", index), ("ZCOUNT", index, "-inf", since_ms))
         excess = min(max(size - keep, idle, least), most)
-        stale: list[bytes] = self.client.one("ZRANGE", index, 0, excess - 1) if excess > 0 else []
-        return stale
+        return self.client.one("ZRANGE", index, 0, excess - 1) if excess > 0 else []
