@@ -12,13 +12,17 @@ define install
 	else echo "Install $(2) with your package manager, then run make again." >&2; exit 1; fi
 endef
 
-.PHONY: run demo test lint bench redis wrk chromium prometheus faketime nginx
+.PHONY: run demo quick test lint bench redis wrk chromium prometheus faketime nginx
 
 run: .venv/.run redis
 	exec $(BIN)/rankvane serve $(ARGS)
 
 demo: .venv/.run redis
 	exec $(BIN)/rankvane demo $(ARGS)
+
+# The tests that need no server, and the doctests.
+quick: .venv/.dev
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 tests/unit rankvane $(ARGS)
 
 # Most tests wait on a server, so three run at a time. Idle BLAS threads would spin on the others' cores.
 test: .venv/.dev redis chromium prometheus nginx faketime

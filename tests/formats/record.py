@@ -1,4 +1,4 @@
-"""This program records what a release stores, as a fixture for tests/test_formats.py. It takes about 80 s.
+"""This program records what a release stores, as a fixture for test_formats.py. It takes about 80 s.
 
 Start the release on an empty Redis 7.0, whose snapshots every later Redis and Valkey can load. With its
 RANKVANE_API_KEY and RANKVANE_OPERATOR_TOKEN set, run:

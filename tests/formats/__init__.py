@@ -1,0 +1,1 @@
+"""Tests that open what earlier releases stored."""

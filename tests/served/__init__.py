@@ -1,0 +1,1 @@
+"""Tests that start a server or a Redis."""

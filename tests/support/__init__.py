@@ -1,0 +1,1 @@
+"""Helpers that test files share. Fixtures are in the conftest files."""
