@@ -24,7 +24,7 @@ def make_world(queries=200):
     return ranked_world(default_attraction(queries, 20, rng), 0.8, 10, rng)
 
 
-def play(surface, draw, rounds, rng, batch=100, k=1):
+def click_rounds(surface, draw, rounds, rng, batch=100, k=1):
     """`draw` gives a request's fields and each candidate's click rate. Returns each round's share of the best."""
     shares = []
     for _ in range(rounds):

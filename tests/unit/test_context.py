@@ -11,7 +11,7 @@ from rankvane.simulation.queries.contenders import AUDIENCE, RankvaneContender
 from rankvane.simulation.queries.play import play
 from rankvane.simulation.queries.world import divided_world
 from rankvane.simulation.users import PositionBased
-from tests.support.simulated import make_world, offline
+from tests.support.simulated import click_rounds, make_world, offline
 
 
 @pytest.mark.parametrize(("tastes", "audiences", "most"), [("opposite", 2, 0.5), ("same", 10, 1.1)])
@@ -43,20 +43,20 @@ def test_exp3_follows_a_leader_that_keeps_changing():
     surface, rng = offline("exp3"), np.random.default_rng(0)
     for leader in 3, 0, 4:
         rates = [0.6 if index == leader else 0.1 for index in range(5)]
-        earned = play(surface, lambda rng, rates=rates: ({"candidates": list("abcde")}, rates), 50, rng, k=2)
+        earned = click_rounds(surface, lambda rng, rates=rates: ({"candidates": list("abcde")}, rates), 50, rng, k=2)
         assert earned[-10:].mean() > 0.8
 
 
 def test_exp3_orders_the_whole_slate():
     surface, rates = offline("exp3"), [0.05, 0.1, 0.3, 0.5, 0.8]
-    play(surface, lambda rng: ({"candidates": list("abcde")}, rates), 80, np.random.default_rng(0), k=3)
+    click_rounds(surface, lambda rng: ({"candidates": list("abcde")}, rates), 80, np.random.default_rng(0), k=3)
     assert surface.select([SelectRequest(list("abcde"), k=3)], 0, explore=False) == [[4, 3, 2]]
 
 
 def test_a_portfolio_moves_traffic_to_its_best_policy():
     policies = {name: {"name": name} for name in ("incoming", "random", "thompson")}
     surface, rates = offline("portfolio", policies=policies), [0.1, 0.1, 0.1, 0.6]
-    earned = play(surface, lambda rng: ({"candidates": list("abcd")}, rates), 100, np.random.default_rng(0))
+    earned = click_rounds(surface, lambda rng: ({"candidates": list("abcd")}, rates), 100, np.random.default_rng(0))
     records = surface.summary.portfolio
     assert earned[-30:].mean() > 0.97 and records["thompson"].decisions > 9000
     assert records["thompson"].mean == pytest.approx(0.6, abs=0.03) and records["incoming"].decisions > 10

@@ -11,7 +11,7 @@ from rankvane.policies.glm.blocks import Blocks
 from rankvane.policies.glm.training import GlmMemory
 from rankvane.policies.glm.vocabulary import Vocabulary
 from rankvane.records.packing import unpack_arrays
-from tests.support.simulated import offline, play
+from tests.support.simulated import click_rounds, offline
 
 EXPLORERS = ["thompson:glm", "ucb:glm", "epsilon_greedy:glm"]
 
@@ -45,7 +45,9 @@ DESCRIPTIONS = {
 
 @pytest.mark.parametrize("kind", DESCRIPTIONS)
 def test_new_documents_are_ranked_by_a_feature_in_any_form(kind):
-    shares = play(offline("thompson:glm"), fresh_documents(DESCRIPTIONS[kind]), 25, np.random.default_rng(0), k=3)
+    shares = click_rounds(
+        offline("thompson:glm"), fresh_documents(DESCRIPTIONS[kind]), 25, np.random.default_rng(0), k=3
+    )
     assert shares[0] < 0.5 and shares[-8:].mean() > 0.9
 
 
@@ -62,12 +64,12 @@ def test_the_context_picks_the_document(name, through):
         fields = {"candidates": candidates, "context": {"age": age}, "region": "IN" if phone else "US"}
         return fields, [0.6 if kind == best else 0.1 for kind in kinds]
 
-    assert play(offline(name), draw, 40, np.random.default_rng(0))[-10:].mean() > 0.9
+    assert click_rounds(offline(name), draw, 40, np.random.default_rng(0))[-10:].mean() > 0.9
 
 
 def test_learning_from_one_search_at_a_time_works_too():
     draw = fresh_documents(lambda quality, rng: {"x": 1000 + quality})
-    assert play(offline("thompson:glm"), draw, 400, np.random.default_rng(0), batch=1, k=3)[-100:].mean() > 0.9
+    assert click_rounds(offline("thompson:glm"), draw, 400, np.random.default_rng(0), batch=1, k=3)[-100:].mean() > 0.9
 
 
 def test_a_feature_added_later_is_picked_up_without_a_dip():
@@ -76,8 +78,8 @@ def test_a_feature_added_later_is_picked_up_without_a_dip():
     def blurred(quality, rng):
         return {"old": quality + float(rng.standard_normal())}
 
-    before = play(surface, fresh_documents(blurred), 30, rng, k=3)[-10:].mean()
-    after = play(
+    before = click_rounds(surface, fresh_documents(blurred), 30, rng, k=3)[-10:].mean()
+    after = click_rounds(
         surface, fresh_documents(lambda quality, rng: blurred(quality, rng) | {"new": 1e4 * quality}), 30, rng, k=3
     )
     assert after[:3].mean() > before - 0.05 and after[-10:].mean() > 0.95 > before + 0.1
@@ -85,22 +87,22 @@ def test_a_feature_added_later_is_picked_up_without_a_dip():
 
 def test_it_forgets_nothing_on_steady_data_and_follows_a_reversal():
     surface, rng = offline("thompson:glm"), np.random.default_rng(0)
-    play(surface, fresh_documents(DESCRIPTIONS["plain"]), 100, rng, k=3)
+    click_rounds(surface, fresh_documents(DESCRIPTIONS["plain"]), 100, rng, k=3)
     assert unpack_arrays(surface.state.hashes["glm"]["memory"], GlmMemory).progress.faded == 0
-    assert play(surface, fresh_documents(DESCRIPTIONS["plain"], sign=-1), 20, rng, k=3)[-5:].mean() > 0.9
+    assert click_rounds(surface, fresh_documents(DESCRIPTIONS["plain"], sign=-1), 20, rng, k=3)[-5:].mean() > 0.9
 
 
 def test_a_document_that_was_written_off_comes_back_when_tastes_swap():
     surface, rng = offline("thompson:glm"), np.random.default_rng(0)
-    play(surface, lambda rng: ({"candidates": list("abcd")}, [0.3, 0.1, 0.1, 0.02]), 100, rng)
-    shares = play(surface, lambda rng: ({"candidates": list("abcd")}, [0.02, 0.1, 0.1, 0.3]), 50, rng)
+    click_rounds(surface, lambda rng: ({"candidates": list("abcd")}, [0.3, 0.1, 0.1, 0.02]), 100, rng)
+    shares = click_rounds(surface, lambda rng: ({"candidates": list("abcd")}, [0.02, 0.1, 0.1, 0.3]), 50, rng)
     assert shares[-10:].mean() > 0.9
 
 
 def test_position_is_not_mistaken_for_quality():
     surface, rng = offline("thompson:glm"), np.random.default_rng(0)
     # Shown last, the better document gets fewer clicks than the first does.
-    shares = play(surface, lambda rng: ({"candidates": list("abcd")}, [0.2, 0.1, 0.1, 0.45]), 60, rng, k=4)
+    shares = click_rounds(surface, lambda rng: ({"candidates": list("abcd")}, [0.2, 0.1, 0.1, 0.45]), 60, rng, k=4)
     assert shares[-10:].mean() > 0.95
 
 
@@ -112,7 +114,7 @@ def test_the_model_stays_within_its_bounds(monkeypatch):
         return {"candidates": [Candidate(int(rng.integers(1 << 60)), flood)], "context": flood}, [0.2]
 
     surface = offline("thompson:glm")
-    play(surface, draw, 6, np.random.default_rng(0))
+    click_rounds(surface, draw, 6, np.random.default_rng(0))
     glm = surface.parameters()["glm"][1]
     assert (len(glm.features.columns), len(glm.context.columns)) == (
         model.MAX_FEATURE_COLUMNS,
@@ -154,5 +156,5 @@ CHANGES = {
 def test_a_feature_is_soon_of_use_after_a_change(change):
     surface, rng = offline("thompson:glm"), np.random.default_rng(0)
     before, after = map(fresh_documents, CHANGES[change])
-    play(surface, before, 20, rng, k=3)
-    assert play(surface, after, 12, rng, k=3)[-4:].mean() > 0.9
+    click_rounds(surface, before, 20, rng, k=3)
+    assert click_rounds(surface, after, 12, rng, k=3)[-4:].mean() > 0.9
