@@ -52,6 +52,7 @@ class RedisState:
     def copy(self, key: str, origin: Self) -> None:
         if self._client.one("EXISTS", origin._prefix + key):
             self.copies[self._prefix + key] = origin._prefix + key
+            self.writes.pop(key, None)
 
     def _sources(self, key: str) -> list[str]:
         """An arm starts each query from its surface's counters."""
