@@ -73,6 +73,10 @@ def rates(loads: dict[str, list[Load]]) -> tuple[dict[str, float], list[Result]]
     return medians, [Result(f"searches a second: {name}", f"{medians[name]:,.0f} ({runs[name]})") for name in loads]
 
 
+def ratio_result(name: str, ratio: float, least: float) -> Result:
+    return Result(name, f"{ratio:.2f}x", f"at least {least}x", ratio >= least)
+
+
 def keeping_up(statuses: list[Any], loads: list[Load]) -> list[Result]:
     lag_s, most_open = (max(status[field] for status in statuses) for field in ("lag_s", "open"))
     windows_open = most_open / (max(load.rate for load in loads) * WINDOW_S)
@@ -93,8 +97,7 @@ def run(rounds: int) -> list[Result]:
     closed = alternate(both | others, rounds, bodies)
     rate, results = rates(closed)
     for name, target in (TEXTBOOK, 9), (VOWPAL, 2), (VOWPAL_ASGI, 2):
-        ratio = rate[RANKVANE] / rate[name]
-        results.append(Result(f"against {name}", f"{ratio:.2f}x", f"at least {target}x", ratio >= target))
+        results.append(ratio_result(f"against {name}", rate[RANKVANE] / rate[name], target))
     results += keeping_up(statuses, closed[RANKVANE])
 
     half = median((load.searches + load.clicks) / load.seconds for load in closed[TEXTBOOK]) / 2
@@ -124,9 +127,9 @@ def compare(
     }
     loads = alternate(dict([baseline]) | starters, rounds, bodies)
     rate, results = rates(loads)
-    for name in variants:
-        ratio = rate[name] / rate[baseline[0]]
-        results.append(Result(f"{name} against {baseline[0]}", f"{ratio:.2f}x", f"at least {least}x", ratio >= least))
+    results += [
+        ratio_result(f"{name} against {baseline[0]}", rate[name] / rate[baseline[0]], least) for name in variants
+    ]
     return results + keeping_up(statuses, [load for name in variants for load in loads[name]])
 
 
