@@ -7,7 +7,7 @@ from rankvane.simulation.queries.world import World
 
 
 class TextbookThompson:
-    """A showing at position p counts as `bias[p]` of a trial. All ones is the position-blind original."""
+    """An impression at position p counts as `bias[p]` of a trial. All ones is the position-blind original."""
 
     def __init__(self, world: World, bias: Floats, seed: int) -> None:
         self._bias = bias

@@ -1,4 +1,4 @@
-"""Faults under load, each with the books checked afterwards."""
+"""Faults under load, each followed by an audit of the counts."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -35,7 +35,7 @@ def run(only: str) -> Iterator[Result]:
         if only in name:
             audit = drill()
             yield (
-                Result(name, str(audit), "the books balance", audit.balances)
+                Result(name, str(audit), "the counts add up", audit.balances)
                 if audit
                 else Result(name, "cannot run here")
             )

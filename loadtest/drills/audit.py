@@ -57,7 +57,7 @@ class Audit(NamedTuple):
 
 
 def prepare(server: Server, **settings: object) -> None:
-    # A restart would set counters aside, where they could not be added up.
+    # A restart would move counters to a snapshot, where they could not be added up.
     usual = {"count_delay_s": 0.2, "click_window_s": WINDOW_S, "events": {"mode": "oracle"}}
     server.configure("default", **(usual | settings))
 

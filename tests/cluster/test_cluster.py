@@ -117,7 +117,7 @@ def test_events_of_all_shards_are_listed_and_labelled_as_one(sharded):
     assert [event["label"] for event in server.read("events", **surface)["events"]] == ["real"] * 10 + [None] * 20
 
 
-def test_a_promoted_arm_takes_every_shards_counters_along_and_its_lanes_go(deployment, sharded):
+def test_a_promoted_arm_takes_every_shards_counters_along_and_its_arm_states_go(deployment, sharded):
     frontend = sharded(click_window_s=1)
     server, name = frontend.server, f"of-{frontend.name}"
     arms = {"old": {"name": "incoming"}, "new": {"name": "thompson"}}
@@ -128,7 +128,7 @@ def test_a_promoted_arm_takes_every_shards_counters_along_and_its_lanes_go(deplo
     arm_state = server.read(f"experiments/{name}")["arms"]["new"]["state"]
     learned = [server.read("queries", surface=arm_state, query=query)["documents"] for query in QUERIES]
     server.api("POST", f"experiments/{name}/promote", json={"arm": "new"}).raise_for_status()
-    wait_for(lambda: server.api("GET", f"surfaces/{arm_state}").status_code == 404, "the lanes to retire")
+    wait_for(lambda: server.api("GET", f"surfaces/{arm_state}").status_code == 404, "the arm states to retire")
     assert all(learned) and [frontend.counters(query) for query in QUERIES] == learned
     assert (frontend.report()["decisions"], server.read(f"experiments/{name}")["users"]) == (900, 900)
     assert not [key for node in deployment.redis.primaries for key in node.run("KEYS", f"*{{{frontend.name}:*}}:1.*")]

@@ -168,7 +168,7 @@ def record(release, redis_url, archive, folder):
     (folder / "redis.rdb.gz").write_bytes(gzip.compress((folder / "redis.rdb").read_bytes(), mtime=0))
     (folder / "redis.rdb").unlink()
 
-    # Counters that were set aside show only when a label brings them back.
+    # A snapshot of the counters shows only when a label restores it.
     expected["given_back"] = {}
     for name in "counters", "exp3":
         [event] = expected["reports"][f"events?surface={name}"]["events"]

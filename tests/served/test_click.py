@@ -17,7 +17,7 @@ def test_a_click_counts_once_however_it_is_sent(shadow):
     assert shadow.report()["clicks"] == 1
 
 
-def test_refusals_name_their_cause(shadow):
+def test_errors_name_their_cause(shadow):
     answer, neighbour = shadow.select_many([{"candidates": ["a", "b"], "k": 1}, {"candidates": ["b"]}])
     real = answer["decision_id"]
     forged = [
@@ -47,7 +47,7 @@ def test_a_bad_click_spoils_no_other_in_its_array(shadow):
     ]
 
 
-def test_a_showing_waits_for_its_delay_and_brings_its_clicks(frontend_with):
+def test_an_impression_waits_for_its_delay_and_brings_its_clicks(frontend_with):
     frontend = frontend_with(count_delay_s=600)
     answer = frontend.select()
     frontend.click(answer, "a")

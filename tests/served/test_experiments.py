@@ -132,7 +132,7 @@ def test_learning_arms_start_warm_learn_apart_and_take_it_along_when_promoted(fr
     act(shop, "promote")
     shop.await_best("d", CANDIDATES)
     tag = f"rankvane:{{{shop.name}:0}}:"
-    wait_for(lambda: not shop.server.redis().keys(tag + "1.*:[bqp]*"), "the lanes to be cleared away")
+    wait_for(lambda: not shop.server.redis().keys(tag + "1.*:[bqp]*"), "the arm states to be cleared away")
     assert (
         shop.report()["decisions"] == 4200 and results(shop)["arms"]["bold"]["users"] == found["arms"]["bold"]["users"]
     )
@@ -153,7 +153,7 @@ def test_the_guardrail_stops_only_the_harmful_arm(shop, method):
     answers = search(shop, range(1000), k=1)
     shop.click_many(answers, "a"), shop.click_many(answers, "b")
     wait_for(lambda: results(shop)["arms"]["new"]["stopped"], "the guardrail")
-    wait_for(lambda: "d" not in tops(search(shop, range(30), k=1)), "the workers to obey")
+    wait_for(lambda: "d" not in tops(search(shop, range(30), k=1)), "the workers to apply it")
     assert "b" in tops(search(shop, range(30), rankings={"odd": RANKINGS["odd"]}))
     found = results(shop)
     assert found["status"] == "running" and not found["arms"]["odd"]["stopped"] and not found["sample_ratio_alarm"]

@@ -119,7 +119,7 @@ def test_sentinels_name_the_new_primary_over_tls(tmp_path):
 def test_a_later_format_stops_a_running_server_from_writing(own_server):
     frontend, deployment = Frontend(own_server), "rankvane:{meta}:deployment"
     own_server.redis().hset(deployment, mapping={"format": 99, "revision": "later"})
-    wait_for(lambda: frontend.select()["degraded"], "the refusal")
+    wait_for(lambda: frontend.select()["degraded"], "the error")
     assert "format 99" in own_server.api("GET", "status").json()["error"]["message"]
     own_server.redis().hset(deployment, "format", FORMAT)
     await_recovery(frontend)

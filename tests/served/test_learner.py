@@ -1,4 +1,4 @@
-"""The learner's turns, taken by hand on a real Redis."""
+"""The learner's steps, taken by hand on a real Redis."""
 
 import socket
 import tempfile
@@ -16,7 +16,7 @@ from rankvane.admin.queries import report_query
 from rankvane.contract.experiments import ExperimentSettings
 from rankvane.contract.settings import Settings
 from rankvane.errors import CommandError
-from rankvane.learner import retention as forgetting
+from rankvane.learner import retention
 from rankvane.learner.jobs.archiver import ArchiveOptions, Archiver
 from rankvane.learner.loop import Learner
 from rankvane.learner.memory import LearnerMemory
@@ -62,7 +62,7 @@ def test_a_second_learner_stands_by_and_a_stale_commit_writes_nothing(client, se
     assert {each.impressions for each in documents(client, 0).values()} == {1}
 
 
-def test_a_backlog_larger_than_a_turn_is_counted_whole(client, select):
+def test_a_backlog_larger_than_a_step_is_counted_whole(client, select):
     for start in range(0, 15_000, 250):
         select([search(query % 9000) for query in range(start, start + 250)])
     catch_up(Learner(client))
@@ -76,7 +76,7 @@ def test_a_backlog_larger_than_a_turn_is_counted_whole(client, select):
 
 
 def test_queries_seen_once_do_not_pile_up_or_push_out_the_rest(client, select, monkeypatch):
-    monkeypatch.setattr(forgetting, "MAX_ONCE_QUERIES", 100)
+    monkeypatch.setattr(retention, "MAX_ONCE_QUERIES", 100)
     learner = Learner(client)
     select([search(0)] * 2)
     for start in range(1, 1000, 50):
@@ -99,8 +99,8 @@ def test_idle_queries_and_absent_documents_are_forgotten_after_the_retention(cli
 
 def test_churning_candidates_leave_a_bounded_query_that_keeps_its_regulars(client, select):
     learner = Learner(client)
-    for turn_number in range(30):
-        select([{"query": "query0", "candidates": ["regular", f"{turn_number}-{each}"]} for each in range(20)])
+    for step in range(30):
+        select([{"query": "query0", "candidates": ["regular", f"{step}-{each}"]} for each in range(20)])
         catch_up(learner)
     kept = documents(client, 0)
     assert (len(kept), kept["regular"].impressions) == (256, 600)
@@ -126,8 +126,8 @@ def test_state_from_a_later_release_is_refused(client):
 
 def test_an_offset_does_not_lift_the_cap_on_documents(client, select):
     learner = Learner(client)
-    for turn_number in range(5):
-        candidates = [f"{turn_number}-{each}" for each in range(1000)]
+    for step in range(5):
+        candidates = [f"{step}-{each}" for each in range(1000)]
         select([{"query": "query0", "candidates": candidates, "k": 1000, "offset": 10**6}])
         catch_up(learner)
     select([{"query": "query0", "candidates": ["z"]}])
@@ -146,23 +146,23 @@ def test_a_commit_that_the_user_may_not_finish_writes_nothing(client, select):
     assert (read_progress(client, "default").turn, documents(client, 0)) == (0, {})
 
 
-def test_turns_that_a_shard_does_again_after_a_failover_count_once(client, select):
+def test_steps_that_a_shard_does_again_after_a_failover_count_once(client, select):
     settings = Settings(Thompson(), count_delay_s=0, click_window_s=0.001, holdout=0, shards=2)
     lost = put_surface(client, "split", settings).shards[1]
     arms = ExperimentSettings("ab", {"a": Incoming(), "b": Random()}, "split")
     experiment, learner = put_experiment(client, "test", arms), Learner(client)
     select([search(query) | {"surface": "split", "user": query} for query in range(100)])
-    names = client.one("KEYS", lost.keys.log.removesuffix("log") + "*")
+    names = client.one("KEYS", keys.keys_of(lost).prefix + "*")
     replica = {name: dumped for name in names if (dumped := client.one("DUMP", name))}
     for _ in range(2):
         catch_up(learner), catch_up(learner)
         assert read_progress(client, lost.name).settled > 20
         assert report_experiment(client, experiment).impressions == 100
-        client.one("DEL", *client.one("KEYS", lost.keys.log.removesuffix("log") + "*"))
+        client.one("DEL", *client.one("KEYS", keys.keys_of(lost).prefix + "*"))
         client.call(*[("RESTORE", name, 0, dumped) for name, dumped in replica.items()])
 
 
-@pytest.mark.parametrize("part", ["entry", "attachment", "stream", "order"])
+@pytest.mark.parametrize("part", ["entry", "attachment", "stream", "command"])
 def test_a_record_that_cannot_be_decoded_is_set_aside_and_the_rest_is_learned_and_archived(
     client, select, tmp_path, part
 ):
@@ -175,7 +175,7 @@ def test_a_record_that_cannot_be_decoded_is_set_aside_and_the_rest_is_learned_an
             "entry": ("SET", own.entry + entry, "damaged"),
             "attachment": ("SET", own.attachment + entry, encode((b"damaged", b""))),
             "stream": ("XADD", own.log, "*", "count", "many"),
-            "order": ("RPUSH", own.orders, "damaged"),
+            "command": ("RPUSH", own.commands, "damaged"),
         }[part]
     )
     select([search(1)])
@@ -186,7 +186,7 @@ def test_a_record_that_cannot_be_decoded_is_set_aside_and_the_rest_is_learned_an
     assert (backlog.damaged, backlog.open, backlog.lag, backlog.unarchived) == (1, 0, 0, 0)
     assert client.one("HLEN", own.damaged) == 1 and documents(client, 1)
     archived = pq.read_table(tmp_path / "decisions")["query"].to_pylist()
-    assert archived == ["query0"] * (part in ("stream", "order")) + ["query1"]
+    assert archived == ["query0"] * (part in ("stream", "command")) + ["query1"]
 
 
 def test_a_redis_that_does_not_tell_its_limit_or_policy_is_taken(redis_url):

@@ -14,7 +14,7 @@ from tests.support.frontend import Frontend
 from tests.support.raw_http import connect, request, statuses
 
 
-def family(server):
+def descendants(server):
     return psutil.Process(server.process.pid).children(recursive=True)
 
 
@@ -25,7 +25,7 @@ def ended(process):
         return True
 
 
-def refusal(folder, *options, **environment):
+def start_error(folder, *options, **environment):
     command = [*RANKVANE, "serve", "--port", "0", "--data-dir", str(folder), *options]
     done = subprocess.run(command, env=clean_environment(environment), capture_output=True, text=True, timeout=60)
     [line] = done.stderr.splitlines()
@@ -36,7 +36,7 @@ def refusal(folder, *options, **environment):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_drains_requests_and_stops_everything(own_server, number):
     wait_for(lambda: len(own_server.workers()) == 3, "both search workers and the one for Flask")
-    children = family(own_server)
+    children = descendants(own_server)
     with connect(own_server) as in_flight:
         in_flight.sendall(request())
         in_flight.recv(1000)
@@ -52,7 +52,7 @@ def test_a_signal_drains_requests_and_stops_everything(own_server, number):
 
 @pytest.mark.parametrize("victims", ["everything", "the supervisor", "the supervisor and gunicorn"])
 def test_the_same_command_starts_again_after_kill_9(own_server, victims):
-    frontend, token, children = Frontend(own_server), own_server.token, family(own_server)
+    frontend, token, children = Frontend(own_server), own_server.token, descendants(own_server)
     answer, key = frontend.select(), own_server.api_key
     others = {"everything": children, "the supervisor": []}.get(victims, [own_server.child("gunicorn_app")])
     for process in own_server.process, *others:
@@ -80,7 +80,7 @@ def test_defaults_are_private_and_fit_the_disk(own_server):
         assert stat.S_IMODE((server.folder / file).stat().st_mode) & 0o077 == 0
     listening = {
         each.laddr.ip
-        for process in family(server)
+        for process in descendants(server)
         for each in process.net_connections("tcp")
         if each.status == psutil.CONN_LISTEN
     }
@@ -98,15 +98,15 @@ def test_a_long_data_folder_a_missing_locale_and_kubernetes_variables_do_no_harm
 
 
 def test_each_obstacle_gets_one_line_that_says_what_to_do(server, tmp_path):
-    assert "--port" in refusal(tmp_path, "--port", str(server.http.base_url.port))
-    assert "in use by another" in refusal(server.folder)
-    assert "Install" in refusal(tmp_path, PATH=str(tmp_path))
-    assert "RANKVANE_API_KEY" in refusal(tmp_path, "--host", "0.0.0.0")
-    assert "RANKVANE_OPERATOR_TOKEN" in refusal(tmp_path, "--redis", "unix:///nowhere")
-    assert "not valid" in refusal(tmp_path, "--redis", "localhost", RANKVANE_OPERATOR_TOKEN="t")
-    assert "--data-dir" in refusal(server.folder / "operator-token" / "below")
+    assert "--port" in start_error(tmp_path, "--port", str(server.http.base_url.port))
+    assert "in use by another" in start_error(server.folder)
+    assert "Install" in start_error(tmp_path, PATH=str(tmp_path))
+    assert "RANKVANE_API_KEY" in start_error(tmp_path, "--host", "0.0.0.0")
+    assert "RANKVANE_OPERATOR_TOKEN" in start_error(tmp_path, "--redis", "unix:///nowhere")
+    assert "not valid" in start_error(tmp_path, "--redis", "localhost", RANKVANE_OPERATOR_TOKEN="t")
+    assert "--data-dir" in start_error(server.folder / "operator-token" / "below")
     with plain_redis("--maxmemory-policy", "allkeys-lru") as url:
-        assert "noeviction" in refusal(tmp_path, "--redis", url, RANKVANE_OPERATOR_TOKEN="t")
+        assert "noeviction" in start_error(tmp_path, "--redis", url, RANKVANE_OPERATOR_TOKEN="t")
 
 
 @pytest.mark.parametrize(

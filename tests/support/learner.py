@@ -7,4 +7,4 @@ def catch_up(learner):
     time.sleep(0.005)
     while learner.step():
         pass
-    learner.step()  # What was counted last settles a turn later.
+    learner.step()  # What was counted last settles a step later.

@@ -191,7 +191,7 @@ def test_intervals_hold_the_truth_when_rewards_are_few(expected_rewards, reward)
     assert len(held) > 170 and np.mean(held, axis=0).min() >= 0.93
 
 
-def test_one_reward_leaves_the_doubt_of_a_count_of_one(tmp_path):
+def test_one_reward_leaves_the_uncertainty_of_a_count_of_one(tmp_path):
     rows = [f"a,{int(at == 7)},1" for at in range(500)]
     (tmp_path / "log.csv").write_text("\n".join(["document,click,propensity", *rows]))
     [logged] = estimates(tmp_path / "log.csv", {"logged": as_logged}).values()

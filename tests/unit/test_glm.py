@@ -85,7 +85,7 @@ def test_a_feature_added_later_is_picked_up_without_a_dip():
     assert after[:3].mean() > before - 0.05 and after[-10:].mean() > 0.95 > before + 0.1
 
 
-def test_it_forgets_nothing_on_steady_data_and_follows_a_reversal():
+def test_it_loses_nothing_on_steady_data_and_follows_a_reversal():
     surface, rng = offline("thompson:glm"), np.random.default_rng(0)
     click_rounds(surface, fresh_documents(DESCRIPTIONS["plain"]), 100, rng, k=3)
     assert unpack_arrays(surface.state.hashes["glm"]["memory"], GlmMemory).progress.faded == 0

@@ -31,8 +31,8 @@ def body(sent, **request):
 def read(intake, text):
     try:
         page = apply_rules(intake.page(text, {"default"}))
-    except ApiError as refusal:
-        return refusal.message
+    except ApiError as error:
+        return error.message
     names, [table] = tabulate([page.numbers or page.features], len(page.ids))
     return (
         page.sent_ids,

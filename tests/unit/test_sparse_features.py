@@ -38,8 +38,8 @@ def json_lines(file, lines):
 def test_a_wide_ranker_learns_from_long_narrow_searches_in_bounded_memory():
     def feedback(names, size):
         values = np.random.default_rng(0).random((1, size, len(names)), np.float32)
-        play = RankerTrace("", [0], 0, names, values, values[:, :1], True, np.zeros((1, 1, size)))
-        return Feedback(play, 0, size, np.arange(2), np.array([False, True]))
+        trace = RankerTrace("", [0], 0, names, values, values[:, :1], True, np.zeros((1, 1, size)))
+        return Feedback(trace, 0, size, np.arange(2), np.array([False, True]))
 
     ranker, memory = Ridge(), RankerMemory()
     model = train(ranker, ranker.start(), memory, [feedback([f"f{at}" for at in range(512)], 2)])
