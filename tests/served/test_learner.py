@@ -86,7 +86,7 @@ def test_queries_seen_once_do_not_pile_up_or_push_out_the_rest(client, select, m
     assert documents(client, 0) and documents(client, 1000) and not documents(client, 1)
 
 
-def test_idle_queries_and_absent_documents_are_forgotten_after_the_retention(client, select):
+def test_idle_queries_and_absent_documents_are_evicted_after_the_retention(client, select):
     put_surface(client, "default", Settings(Thompson(), count_delay_s=0, retention_days=1 / 86_400))
     learner = Learner(client)
     select([search(0), search(1)] * 2)
