@@ -20,13 +20,18 @@ run: .venv/.run redis
 demo: .venv/.run redis
 	exec $(BIN)/rankvane demo $(ARGS)
 
+# Idle BLAS threads would spin on the other tests' cores.
+PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q
+
 # The tests that need no server, and the doctests.
 quick: .venv/.dev
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 tests/unit rankvane $(ARGS)
+	$(PYTEST) -n auto tests/unit rankvane $(ARGS)
 
-# Most tests wait on a server, so three run at a time. Idle BLAS threads would spin on the others' cores.
+# Most tests wait on a server, so four run at a time, in the order that tests/conftest.py gives.
+# Under PYTHONDONTWRITEBYTECODE, each process that they start would compile the package again.
 test: .venv/.dev redis chromium prometheus nginx faketime
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 3 --dist loadfile $(ARGS)
+	$(BIN)/python -m compileall -q rankvane loadtest examples
+	$(PYTEST) -n 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -23,7 +23,7 @@ ROOT = Path(__file__).parent.parent
 RANKVANE = sys.executable, "-m", "rankvane"
 
 
-def wait_for(condition: Callable[[], T], what: str, timeout_s: float = 30) -> T:
+def wait_for(condition: Callable[[], T], what: str, timeout_s: float = 30, pause_s: float = 0.03) -> T:
     deadline = time.monotonic() + timeout_s
     while True:
         with suppress(httpx.TransportError, redis.ConnectionError):
@@ -31,7 +31,7 @@ def wait_for(condition: Callable[[], T], what: str, timeout_s: float = 30) -> T:
                 return result
         if time.monotonic() > deadline:
             raise TimeoutError(f"gave up waiting for {what}")
-        time.sleep(0.03)
+        time.sleep(pause_s)
 
 
 def free_port() -> int:

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -16,6 +17,35 @@ from tests.support.frontend import Frontend
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+# These start first, so that no worker is left with a long file at the end. Files that wait alternate with files that
+# compute, which keeps the cores busy.
+SLOW_FILES = [
+    "browser/test_dashboard.py",
+    "served/test_faults.py",
+    "cluster/test_cluster.py",
+    "unit/test_glm.py",
+    "served/test_erasure.py",
+    "unit/test_policies.py",
+    "served/test_lifecycle.py",
+    "served/test_click.py",
+    "unit/test_context.py",
+    "served/test_context_served.py",
+    "served/test_experiments.py",
+    "unit/test_cli.py",
+    "served/test_disk.py",
+    "served/test_archive.py",
+    "unit/test_learning.py",
+    "formats/test_formats.py",
+    "served/test_charts.py",
+    "unit/test_evaluation.py",
+]
+
+
+def pytest_collection_modifyitems(items):
+    ranks = {Path(__file__).parent / name: rank for rank, name in enumerate(SLOW_FILES)}
+    items.sort(key=lambda item: ranks.get(item.path, len(ranks)))
 
 
 def pytest_addoption(parser):

@@ -51,14 +51,18 @@ class Frontend:
     def backlog(self):
         return self.server.read("status")["surfaces"][self.name]
 
+    def _await_none(self, *counts, what):
+        # A status covers every surface of the shared server, so asking often would take a third of a core.
+        wait_for(lambda: not any(map(self.backlog().__getitem__, counts)), what, pause_s=0.1)
+
     def await_read(self):
-        wait_for(lambda: self.backlog()["lag"] == 0, "the learner")
+        self._await_none("lag", what="the learner")
 
     def await_settled(self):
-        wait_for(lambda: not any(map(self.backlog().get, ("open", "lag"))), "settling")
+        self._await_none("open", "lag", what="settling")
 
     def await_archived(self):
-        wait_for(lambda: not any(map(self.backlog().get, ("open", "lag", "unarchived"))), "the archive")
+        self._await_none("open", "lag", "unarchived", what="the archive")
 
     def counters(self, query=""):
         self.await_read()
