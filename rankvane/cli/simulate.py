@@ -1,10 +1,11 @@
-"""`rankvane simulate`"""
+"""The `rankvane simulate` command compares policies without a server."""
 
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
+from rankvane.cli.log_options import LogSurface
 from rankvane.cli.options import AsJson, Plot, check_plot, parse_policy
 from rankvane.cli.printing import print_json, progress
 from rankvane.errors import CommandError
@@ -13,6 +14,7 @@ _POLICIES = {
     "plain": ("incoming", "epsilon_greedy", "ucb", "thompson"),
     "context": ("incoming", "thompson", "thompson:glm"),
     "shifting": ("thompson",),
+    "logged": ("incoming", "thompson"),
     "judged": ("dbgd", "mgd", "pdgd", "ridge"),
     "table": ("thompson", "epsilon_greedy:glm", "ucb:glm", "thompson:glm"),
 }
@@ -20,14 +22,18 @@ _MODES = "off", "signal", "classifier", "oracle"
 
 
 def simulate(
-    data: Annotated[Path | None, typer.Argument(help="A labelled CSV, or a LETOR file or folder.")] = None,
+    source: Annotated[
+        str | None, typer.Argument(metavar="DATA", help="A click log, a labelled CSV, or a LETOR file or folder.")
+    ] = None,
     policy: Annotated[
         list[str] | None, typer.Option(help="NAME, NAME:MODEL or a policy's JSON. Repeat it to compare.")
     ] = None,
     segment_by: Annotated[list[str] | None, typer.Option(help="A column, or `audience` in the context world.")] = None,
     searches: Annotated[
         int | None,
-        typer.Option(min=1, max=10_000_000, show_default="60,000; shifting 200,000; CSV 8,000; LETOR 10,000"),
+        typer.Option(
+            min=1, max=10_000_000, show_default="60,000; shifting 200,000; CSV 8,000; LETOR 10,000; a log's own"
+        ),
     ] = None,
     world: Annotated[
         Literal["plain", "context", "shifting"],
@@ -52,14 +58,16 @@ def simulate(
     delay: Annotated[int, typer.Option(min=0, help="For LETOR: how many impressions late feedback is.")] = 0,
     stop_after_click: Annotated[bool, typer.Option(help="For LETOR: users stop only after a click.")] = False,
     raw: Annotated[bool, typer.Option(help="For LETOR: do not scale features within each query.")] = False,
+    surface: LogSurface = None,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     plot: Plot = Path("simulation.png"),
     as_json: AsJson = False,
 ) -> None:
-    """Play simulated users, a labelled table or judged queries against the server's own code. Needs no server."""
+    """Play simulated users, a click log, a table or judged queries against the policies. It needs no server."""
     from rich.console import Console
 
     from rankvane.cli.simulate_judged import simulate_judged
+    from rankvane.cli.simulate_logged import is_click_log, read_pages
     from rankvane.simulation.labelled.table import read_labelled
     from rankvane.simulation.letor.files import is_letor
     from rankvane.simulation.letor.play import GRADED_USERS, LetorProtocol
@@ -67,7 +75,14 @@ def simulate(
     from rankvane.simulation.users import USERS
 
     check_plot(plot)
-    kind = world if not data else "judged" if is_letor(data) else "table"
+    data, log = Path(source) if source else None, source if source and is_click_log(source) else None
+    kind = world if not data else "logged" if log else "judged" if is_letor(data) else "table"
+    if log and (user or queries or world != "plain" or ranking != "good"):
+        raise CommandError("A click log brings its own users and order. Drop --user, --queries, --world and --ranking.")
+    if log and (label or drop or header is not None):
+        raise CommandError("--label, --drop and --header belong to a labelled CSV.")
+    if surface and not log:
+        raise CommandError("--surface belongs to an archive.")
     policies = {text: parse_policy(text, "--policy") for text in policy or _POLICIES[kind]}
     users = GRADED_USERS if kind == "judged" else USERS
     reader = user or ("navigational" if kind == "judged" else "position")
@@ -85,7 +100,10 @@ def simulate(
         raise CommandError(f"--events {unknown.pop()}: the modes are {', '.join(_MODES)}.")
     size = (searches or 200_000, queries or 30) if shifting else (searches or 60_000, queries or 500)
     traffic = scenarios.Traffic(*size, candidates, shown, ranking, reader, seed)
-    if data:
+    if log:
+        pages = read_pages(log, candidates, surface)
+        scenario = scenarios.fitted_scenario(pages, policies, searches or len(pages.queries), shown, seed)
+    elif data:
         table = read_labelled(data, label, drop or [], header)
         scenario = scenarios.table_scenario(table, policies, searches or 8000, fields, seed)
     elif shifting:

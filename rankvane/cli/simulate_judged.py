@@ -1,4 +1,4 @@
-"""`rankvane simulate` on LETOR files."""
+"""This is the part of `rankvane simulate` that plays LETOR files."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -24,6 +24,7 @@ def simulate_judged(
     plot: Path,
     as_json: bool,
 ) -> None:
+    """Train each ranker on simulated clicks, and report how well it ranks the test queries."""
     rankers = {}
     for name, policy in policies.items():
         if not isinstance(policy, Ranker):

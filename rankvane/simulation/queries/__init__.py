@@ -1,1 +1,1 @@
-"""A search engine whose queries keep their meaning."""
+"""Simulate a search engine whose queries keep their meaning."""

@@ -1,4 +1,4 @@
-"""What can be put in front of simulated users."""
+"""Contenders are the rankers that can be put in front of simulated users."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -16,14 +16,17 @@ AUDIENCE = "audience"
 
 
 class Contender(Protocol):
-    def rank(self, queries: Ints, now_s: float) -> Ints:
-        """The candidates to show: one row a search."""
+    """A contender ranks a round of searches, and is then told what was clicked."""
 
-    def observe(self, queries: Ints, orders: Ints, clicks: Flags) -> None: ...
+    def rank(self, queries: Ints, now_s: float) -> Ints:
+        """Return the candidates to show, with one row for each search."""
+
+    def observe(self, queries: Ints, orders: Ints, clicks: Flags) -> None:
+        """Learn from the clicks on the orders that `rank` last returned."""
 
 
 class RankvaneContender:
-    """Sends a world's searches to `Offline`, each from a different user, with the audience in its context."""
+    """This contender sends searches to `Offline`, each from a new user, with any audience in its context."""
 
     def __init__(self, policy: AnyPolicy, world: World, seed: int, segment_by: Sequence[str] = ()) -> None:
         # Simulated users click at once, so the window need be no longer than the delay.
@@ -33,14 +36,16 @@ class RankvaneContender:
         self._users = 0
 
     def rank(self, queries: Ints, now_s: float) -> Ints:
-        return np.array(self.offline.select(list(map(self._request, queries.tolist())), now_s))
+        """Return what the policy shows for each search, padded with -1 where a query has too few candidates."""
+        orders = self.offline.select(list(map(self._request, queries.tolist())), now_s)
+        return np.array([order + [-1] * (self._world.shown - len(order)) for order in orders])
 
     def _request(self, row: int) -> SelectRequest:
         world = self._world
         query, audience = divmod(row, world.audiences)
         self._users += 1
         return SelectRequest(
-            [f"{query}-{index}" for index in range(world.attraction.shape[1])],
+            [f"{query}-{index}" for index in range(world.size(row))],
             f"query {query}",
             world.shown,
             user=self._users,
@@ -48,4 +53,5 @@ class RankvaneContender:
         )
 
     def observe(self, queries: Ints, orders: Ints, clicks: Flags) -> None:
+        """Report the clicks of the latest round to the policy."""
         self.offline.click(orders, clicks)

@@ -1,4 +1,4 @@
-"""What `rankvane simulate` can play. Each scenario has contenders, which all get the same traffic."""
+"""Scenarios are what `rankvane simulate` can play. All the contenders in one get the same traffic."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -8,6 +8,8 @@ import numpy as np
 
 from rankvane.contract.settings import DAY_S, Events
 from rankvane.policies.portfolio import AnyPolicy
+from rankvane.simulation.fitted.play import play_fitted
+from rankvane.simulation.fitted.world import LoggedPages, fitted_world
 from rankvane.simulation.labelled.play import classify, shuffled_rows
 from rankvane.simulation.labelled.table import Labelled
 from rankvane.simulation.queries.contenders import AUDIENCE, RankvaneContender
@@ -25,15 +27,19 @@ Policies = Mapping[str, AnyPolicy]
 
 
 class Scenario(NamedTuple):
+    """A scenario holds, by name, a function that plays each contender and returns its score."""
+
     title: str
     steps: int
-    """How far each contender advances."""
+    """Each contender advances this far on the progress bar."""
     contenders: dict[str, Callable[[Advance], Score]]
     fields: Sequence[str] = ()
-    """Those that can be segmented by."""
+    """These are the fields of the context that can be segmented by."""
 
 
 class Traffic(NamedTuple):
+    """These are the choices that shape a made-up world and its searches."""
+
     searches: int
     queries: int
     candidates: int
@@ -43,10 +49,12 @@ class Traffic(NamedTuple):
     seed: int
 
     def world(self, rng: np.random.Generator) -> World:
+        """Draw the candidates' attractions and the caller's order."""
         attraction = default_attraction(self.queries, self.candidates, rng)
         return ranked_world(attraction, RANKINGS[self.ranking], min(self.shown, self.candidates), rng)
 
     def title(self, world: str) -> str:
+        """Describe the traffic in the heading of a table or a plot."""
         return (
             f"{self.searches:,} searches, {self.queries:,} queries, {self.user} users, a {self.ranking} ranking, "
             f"the {world} world"
@@ -54,6 +62,7 @@ class Traffic(NamedTuple):
 
 
 def table_scenario(table: Labelled, policies: Policies, searches: int, segment_by: list[str], seed: int) -> Scenario:
+    """Play a labelled table's rows as searches, whose candidates are its classes."""
     rows, fields = shuffled_rows(table, searches, seed), list(table.contexts[0])
     title = f"{len(rows):,} rows, {len(fields)} features, {len(table.classes)} classes"
     runs = {name: partial(classify, table, policy, rows, seed, segment_by) for name, policy in policies.items()}
@@ -61,6 +70,7 @@ def table_scenario(table: Labelled, policies: Policies, searches: int, segment_b
 
 
 def steady_scenario(traffic: Traffic, policies: Policies, segment_by: list[str], audiences: bool) -> Scenario:
+    """Play a made-up world that never changes, with one audience or several."""
     rng, seed = np.random.default_rng(traffic.seed), traffic.seed
     world = divided_world(traffic.world(rng), _AUDIENCES if audiences else 1, rng)
 
@@ -73,7 +83,19 @@ def steady_scenario(traffic: Traffic, policies: Policies, segment_by: list[str],
     return Scenario(title, traffic.searches, dict(runs), [AUDIENCE] * audiences)
 
 
+def fitted_scenario(log: LoggedPages, policies: Policies, searches: int, shown: int, seed: int) -> Scenario:
+    """Play a log's queries with users who are fitted to its clicks."""
+    world = fitted_world(log, shown)
+
+    def run(policy: AnyPolicy, advance: Advance) -> Score:
+        return play_fitted(world, RankvaneContender(policy, world, seed), searches, seed, advance)
+
+    title = f"{searches:,} searches, {len(world.sizes):,} queries, users fitted to {len(log.queries):,} logged searches"
+    return Scenario(title, searches, {name: partial(run, policy) for name, policy in policies.items()})
+
+
 def shifting_scenario(traffic: Traffic, policies: Policies, modes: Sequence[Any], click_rate: float) -> Scenario:
+    """Play a day on which queries change their meaning, with each policy in each mode of the detector."""
     rng, seed = np.random.default_rng(traffic.seed), traffic.seed
     world = shifting_world(traffic.world(rng), click_rate, traffic.searches, _INCIDENTS, MIXED, rng)
 

@@ -1,4 +1,4 @@
-"""A search engine's traffic, with the truth known."""
+"""Make up a search engine's traffic, in which the truth is known."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -15,18 +15,26 @@ Tastes = Literal["own", "opposite", "same"]
 
 @dataclass(frozen=True)
 class World:
+    """A world holds each candidate's chance of a click when it is looked at, and how many results are shown."""
+
     attraction: Floats
-    """One row a query, most searched first; one column a candidate, in the caller's order."""
+    """Each query has a row, the most searched first, and each candidate has a column, in the caller's order."""
     shown: int
     audiences: int = 1
     """With more than one, each query has a row for each in turn."""
 
+    def size(self, row: int) -> int:
+        """Return the number of candidates that the row's query has."""
+        return int(self.attraction.shape[1])
+
     def draw_rows(self, count: int, rng: np.random.Generator) -> Ints:
+        """Draw the row of each of `count` searches: a query by Zipf's law, and any of its audiences."""
         queries = zipf_draws(len(self.attraction) // self.audiences, count, rng)
         return queries * self.audiences + rng.integers(self.audiences, size=count)
 
 
 def zipf_draws(queries: int, count: int, rng: np.random.Generator) -> Ints:
+    """Draw `count` query numbers, of which the nth commonest comes in proportion to 1/n."""
     popularity = 1 / np.arange(1, queries + 1)
     return rng.choice(queries, count, p=popularity / popularity.sum())
 
@@ -40,7 +48,7 @@ def ranked_world(attraction: Floats, quality: float, shown: int, rng: np.random.
 
 
 def default_attraction(queries: int, candidates: int, rng: np.random.Generator) -> Floats:
-    """A few attractive documents and many dull ones, 0.11 on average."""
+    """Draw a few attractive documents and many dull ones, with an attraction of 0.11 on average."""
     return rng.beta(1, 8, (queries, candidates))
 
 

@@ -1,0 +1,1 @@
+"""Users whose tastes are fitted to a click log."""
