@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from rankvane.arrays import text_keys
-from rankvane.cli.log_options import opened
+from rankvane.cli.log_options import LogOptions
 from rankvane.core.hashing import normal_query
 from rankvane.errors import CommandError
 from rankvane.evaluation.slates import padded
@@ -26,7 +26,7 @@ def is_click_log(location: str) -> bool:
 
 def read_pages(location: str, depth: int, surface: str | None = None) -> LoggedPages:
     """Read the top `depth` results of each logged search that shows them from the first position down."""
-    log = opened(location, None, ["click"], surface, None, None)
+    log = LogOptions(surface=surface).open(location, ["click"])
     numbers: dict[str, int] = {}
     parts = []
     for batch in log.batches():

@@ -18,7 +18,7 @@ decode_command = msgspec.msgpack.Decoder(Command).decode
 
 def leave_command(client: RedisClient, surface: str, command: Command) -> None:
     if waiting_commands(client, surface) >= MAX_WAITING:
-        raise ApiError("busy", f"{MAX_WAITING:,} orders are waiting for the learner; check that one is running")
+        raise ApiError("busy", f"{MAX_WAITING:,} commands are waiting for the learner; check that one is running")
     client.one("RPUSH", ShardKeys(surface).commands, encode(command))
 
 
