@@ -434,3 +434,31 @@ tests:
     alert_rule_test:
       - {alertname: RankvaneArchiveDiskFilling, eval_time: 1h, exp_alerts: []}
       - {alertname: RankvaneDamagedRecords, eval_time: 1h, exp_alerts: []}
+
+  - interval: 1m
+    input_series:
+      - {series: 'rankvane_click_level{job="rankvane", instance="a", surface="shop"}', values: 0.02x60}
+      - {series: 'rankvane_click_level{job="rankvane", instance="a", surface="help"}', values: 0.5x60}
+      - {series: 'rankvane_robot_share{job="rankvane", instance="a", surface="shop"}', values: 0.2x60}
+      - {series: 'rankvane_robot_share{job="rankvane", instance="a", surface="help"}', values: 0.7x60}
+    alert_rule_test:
+      - alertname: RankvaneClicksCollapsed
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {severity: warning, job: rankvane, surface: shop}
+            exp_annotations:
+              summary: "Clicks on shop have stopped or collapsed, so learning is paused. Check the click tracking."
+      - alertname: RankvaneMostlyRobots
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {severity: warning, job: rankvane, surface: help}
+            exp_annotations:
+              summary: "Over half of the searches on help are set aside as not human."
+
+  - interval: 1m
+    input_series:
+      - {series: 'rankvane_click_level{job="rankvane", instance="a", surface="shop"}', values: 1x54 0x5}
+      - {series: 'rankvane_robot_share{job="rankvane", instance="a", surface="shop"}', values: 0x39 0.9x20}
+    alert_rule_test:
+      - {alertname: RankvaneClicksCollapsed, eval_time: 1h, exp_alerts: []}
+      - {alertname: RankvaneMostlyRobots, eval_time: 1h, exp_alerts: []}

@@ -78,6 +78,20 @@ groups:
         annotations:
           summary: "The learner is over a minute behind on {{ $labels.surface }}."
 
+      - alert: RankvaneClicksCollapsed
+        expr: max by (job, surface) (rankvane_click_level) < 0.25
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Clicks on {{ $labels.surface }} have stopped or collapsed, so learning is paused. Check the click tracking."
+
+      - alert: RankvaneMostlyRobots
+        expr: max by (job, surface) (rankvane_robot_share) > 0.5
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Over half of the searches on {{ $labels.surface }} are set aside as not human."
+
       - alert: RankvaneArchiveFailing
         expr: max by (job, surface) (rankvane_archive_failing) == 1
         for: 5m

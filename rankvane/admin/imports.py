@@ -1,5 +1,7 @@
 """Take in past searches to count."""
 
+from msgspec.structs import replace
+
 from rankvane.admin.surfaces import find_surface
 from rankvane.contract.history import ImportAnswer, Imported, ImportRequest
 from rankvane.core.hashing import Keyring, normal_query
@@ -15,8 +17,9 @@ def import_searches(client: RedisClient, request: ImportRequest) -> ImportAnswer
     surface = find_surface(deployment, request.surface, arm_states=False)
     if unknown := {kind for each in request.searches for kind in each.rewards} - surface.settings.rewards.keys():
         raise invalid(f"`rewards`: {min(unknown)!r} is not in the surface's `rewards`")
-    key_of = Keyring(deployment.secret, surface.name).query_key
-    command = Imported([(key_of(normal_query(each.query)), each) for each in request.searches])
+    keyring = Keyring(deployment.secret, surface.name)
+    hashed = [replace(each, user=int.from_bytes(keyring.user_hash(each.user)) >> 1) for each in request.searches]
+    command = Imported([(keyring.query_key(normal_query(each.query)), each) for each in hashed])
     # Without prefixes, the part is known whole or not at all.
     ids = [*request.prefix_ids, request.id] if request.prefix_ids else [request.id] * len(request.searches)
     repeats = min(leave_import(client, shard, ids, command) for shard in surface.shards)

@@ -19,7 +19,7 @@ from rankvane.models.counters.beliefs import is_witnessed
 from rankvane.models.counters.codec import unpack_table
 from rankvane.models.state import QUERIES
 from rankvane.policies.counters.positions import band_of
-from rankvane.policies.counters.posterior import Counts, attraction, estimate, exposure_of
+from rankvane.policies.counters.posterior import Counts, estimate, exposure_of, stored_attraction
 from rankvane.policies.counters.prior import Prior
 from rankvane.policies.counters.table import Table
 from rankvane.records.surface import Surface
@@ -123,13 +123,15 @@ def _counters(client: RedisClient, surface: Surface, key: int) -> Table:
 def _orders(table: Table, surface: Surface, prior: Prior) -> _Orders:
     newest = (~table.documents["seen_at"]).argsort(kind="stable")
     rows = newest[np.unique(table.documents["rank"][newest], return_index=True)[1]]
-    documents, header = table.documents[rows], table.queries[0]
-    exposure, clicks = exposure_of(prior, documents), documents["events"][:, 0]
-    rate, shape = attraction(prior, documents["rank"], header["phase"], header["level"], exposure, clicks)
+    documents = table.documents[rows]
+    rate, shape = stored_attraction(prior, documents, table.queries)
     if not len(rows):
         return _Orders(table, rows, rows, rate, shape, 0)
-    counts = Counts(exposure, documents["events"])
-    multiplier = estimate(prior, surface.reward_weights, documents["rank"], table.queries, [counts])[0]
+    counts = Counts(exposure_of(prior, documents), documents["events"])
+    values = documents["log_value"].astype(np.float32)
+    multiplier = estimate(prior, surface.reward_weights, documents["rank"], table.queries, [counts], values)[
+        0
+    ] * np.exp(values)
     learned = (-multiplier * is_witnessed(table.queries)).argsort(kind="stable")
     on_a_page = round(documents["shown"].sum() / max(documents["shown"][:, 0].sum(), 1))
     looks = prior.bias_by_band[band_of(np.arange(len(rows)))] * (np.arange(len(rows)) < max(on_a_page, 1))

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 from msgspec.structs import asdict
 
-from rankvane.contract.operator import ArmReport, Backlog, Status, SurfaceReport
+from rankvane.contract.operator import ArmReport, Backlog, Status, SurfaceReport, SurfaceStatus
 from rankvane.core.lift import measure_lift
 from rankvane.errors import unknown_surface
 from rankvane.models.linear import named_rankers, read_weights
@@ -93,6 +93,14 @@ def _total_backlog(backlogs: Collection[Backlog]) -> Backlog:
     )
 
 
+def _surface_status(partitions: Sequence[ShardProgress]) -> SurfaceStatus:
+    traffic = [each.summary().traffic for each in partitions]
+    figures = [(each.click_level, each.robot_share) for each in traffic]
+    level, robots = np.average(figures, axis=0, weights=[each.recent + 1e-9 for each in traffic]).round(3).tolist()
+    backlog = _total_backlog([each.backlog() for each in partitions])
+    return SurfaceStatus(**asdict(backlog), click_level=level, robot_share=robots)
+
+
 def report_status(client: RedisClient) -> Status:
     surfaces = load_deployment(client).surfaces
     return status_from(client, {name: read_partitions(client, each)[0] for name, each in surfaces.items()})
@@ -100,7 +108,7 @@ def report_status(client: RedisClient) -> Status:
 
 def status_from(client: RedisClient, partitions: Mapping[str, Sequence[ShardProgress]]) -> Status:
     """Report the status, given the progress of each surface's partitions."""
-    backlogs = {name: _total_backlog([each.backlog() for each in own]) for name, own in partitions.items()}
+    backlogs = {name: _surface_status(own) for name, own in partitions.items()}
     erase_error = next((each.error for each in read_archives(client).values() if each.error), None)
     for backlog in backlogs.values():
         backlog.archive_error = backlog.archive_error or erase_error

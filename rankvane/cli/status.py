@@ -3,6 +3,8 @@
 from rankvane.cli.options import ClientOptions
 from rankvane.cli.printing import describe_interval, escaped, print_json, print_table
 
+_LOW_CLICKS, _SOME_ROBOTS = 0.5, 0.01
+
 
 def status(options: ClientOptions) -> None:
     """Show the learner's backlog and each surface's traffic and lift."""
@@ -32,6 +34,11 @@ def status(options: ClientOptions) -> None:
         + ("" if days is None else f", fills its disk in {days:g} days")
         + (f", FAILING: {escaped(state.archive_error)}" if state.archive_error else "")
     )
+    for name, own in state.surfaces.items():
+        if own.click_level < _LOW_CLICKS:
+            print(f"Clicks   {own.click_level:.0%} of the usual on {name}: CHECK THE TRACKING")
+        if own.robot_share >= _SOME_ROBOTS:
+            print(f"Robots   {own.robot_share:.0%} of recent searches on {name} are set aside as not human")
     rows = []
     for each in surfaces:
         counts = (f"{count:,}" for count in (each.decisions, each.clicks, each.queries))

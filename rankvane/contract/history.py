@@ -32,12 +32,13 @@ class ForgetReport(Struct, omit_defaults=True):
 
 
 class PastSearch(Struct, forbid_unknown_fields=True):
-    """`rewards` has, for each type, the indexes of the results that got it."""
+    """`rewards` has, for each type, the indexes of the results that got it. `user` lets repeats count for less."""
 
     query: Query
     results: Annotated[list[Text], Meta(min_length=1, max_length=MAX_CANDIDATES)]
     offset: Count = 0
     rewards: dict[Text, list[Count]] = {}
+    user: Id | None = None
 
     def __post_init__(self) -> None:
         if len(set(self.results)) < len(self.results):

@@ -75,6 +75,13 @@ class Backlog(Struct):
     damaged: int
 
 
+class SurfaceStatus(Backlog):
+    """`click_level` is recent clicks over the usual, and `robot_share` the recent searches set aside as not human."""
+
+    click_level: float
+    robot_share: float
+
+
 class Status(Backlog):
     """The backlog of all surfaces together. `logging` is false while Redis is too full for decisions.
 
@@ -86,4 +93,4 @@ class Status(Backlog):
     redis_max_bytes: int
     archive_bytes: int
     archive_days_until_full: float | None
-    surfaces: dict[str, Backlog]
+    surfaces: dict[str, SurfaceStatus]

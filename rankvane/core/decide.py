@@ -22,7 +22,19 @@ from rankvane.policies.rankers.table import MAX_FEATURES
 from rankvane.policies.rankers.trace import RankerTrace
 from rankvane.policies.registry import SinglePolicy
 from rankvane.records.features import pack_features, pack_traces
-from rankvane.records.log import Arm, Decision, Entry, Impression, ImpressionIndex, Listing, Trial, encode
+from rankvane.records.log import (
+    PINNED,
+    POSITION_BITS,
+    Arm,
+    Decision,
+    Entry,
+    Impression,
+    ImpressionIndex,
+    Listing,
+    Trial,
+    encode,
+    pinned_results,
+)
 from rankvane.records.surface import Surface
 
 T = TypeVar("T")
@@ -126,6 +138,7 @@ def log_records(decided: Decided, surface: Surface) -> tuple[Entry, ImpressionIn
     decisions, documents, prediction = decided.decisions, decided.prediction.draws.documents, decided.prediction
     shown_counts = [decision.shown_count for decision in decisions]
     shown: Ints = np.fromiter(chain.from_iterable(decided.orders), np.uint16)
+    first_pages = np.array([not decision.offset for decision in decisions]).repeat(shown_counts)
     real = prediction.real() if sum(prediction.sizes) < documents.size else ...
     # A trace has the numbers already, unless its table had no room for all names.
     in_traces = decided.traces and all(len(trace.names) < MAX_FEATURES for trace in decided.traces)
@@ -153,6 +166,7 @@ def log_records(decided: Decided, surface: Surface) -> tuple[Entry, ImpressionIn
         shown_counts,
         documents[np.arange(len(decisions)).repeat(shown_counts), shown].tobytes(),
         surface.click_window_ms,
+        np.where(pinned_results(decisions, shown), PINNED, (shown + 1) * first_pages).tobytes(),
     )
     return entry, impression_index
 
@@ -164,4 +178,5 @@ def impression_of(index: ImpressionIndex, place: int, document: int) -> Impressi
     if found < 0:
         return None
     position, cohort = index.offsets[place] + (found - start) // 8, index.cohorts[place]
+    position |= int.from_bytes(index.shown_indexes[found // 4 : found // 4 + 2], "little") << POSITION_BITS
     return Impression(index.query_keys[place], index.segments[place], position, cohort, index.people[place])

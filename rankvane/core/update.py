@@ -32,7 +32,6 @@ def update(batch: TrainingBatch, state: State, detector: Detector, closed: Close
         if model.scope == "shard" or surface.is_first:
             model.learn(state, batch if model.scope == "shard" else of_all_shards)
     if batch.entries or len(batch.rewards):
-        cohorts = np.array([decision.cohort for _, entry in batch.entries for decision in entry.decisions], int)
-        count_lift(
-            summary, surface.lift_epoch, cohorts, batch.rewards["cohort"][batch.rewards["slot"] == 0].astype(int)
-        )
+        cohorts, (searches, rewards) = np.array([each.cohort for each in batch.decisions], int), batch.by_people
+        clicks = batch.rewards["cohort"][rewards & (batch.rewards["slot"] == 0)]
+        count_lift(summary, surface.lift_epoch, cohorts[searches], clicks.astype(int))

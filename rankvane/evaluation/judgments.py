@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rankvane.core.hashing import normal_query
-from rankvane.evaluation.slates import Log
+from rankvane.evaluation.search_weights import SearchWeights
+from rankvane.evaluation.slates import Log, in_order
 from rankvane.policies.counters.positions import BAND_COUNT, band_of
 from rankvane.policies.counters.prior import Prior
 
@@ -27,18 +28,20 @@ class Judgment(NamedTuple):
 
 
 def judge(log: Log, metric: str, advance: Callable[[int], None]) -> Iterator[Judgment]:
+    """Grade each document for each query. Pinned results say nothing, and searches count by `SearchWeights`."""
     rows: dict[tuple[str, str], int] = {}
-    counts = np.zeros((2, 1024, BAND_COUNT))
-    for slates in log.batches():
-        real, queries = slates.shown >= 0, list(map(normal_query, slates.queries))
+    counts, search_weights = np.zeros((2, 1024, BAND_COUNT)), SearchWeights()
+    for slates in log.batches(in_order):
+        weights = np.broadcast_to(search_weights.of(slates)[:, None], slates.shown.shape)
+        real, queries = slates.organic() & (weights > 0), list(map(normal_query, slates.queries))
         pairs = (slates.query[:, None].astype(np.int64) << 32 | slates.at_shown(slates.candidates))[real]
         distinct, which = np.unique(pairs, return_inverse=True)
         keys = [(queries[pair >> 32], slates.names[pair & 0xFFFF_FFFF]) for pair in distinct.tolist()]
         at = np.array([rows.setdefault(key, len(rows)) for key in keys], int)[which], band_of(slates.positions[real])
         if len(rows) > counts.shape[1]:
             counts = np.pad(counts, ((0, 0), (0, len(rows)), (0, 0)))
-        np.add.at(counts[0], at, 1)
-        np.add.at(counts[1], at, slates.reward(metric)[real])
+        np.add.at(counts[0], at, weights[real])
+        np.add.at(counts[1], at, (weights * slates.reward(metric))[real])
         advance(len(slates))
     shown, rewards = counts[0, : len(rows)], np.maximum(counts[1, : len(rows)], 0)
     earned, usual = rewards.sum(axis=1), np.array(Prior().bias)
@@ -55,8 +58,8 @@ def judge(log: Log, metric: str, advance: Callable[[int], None]) -> Iterator[Jud
     columns = (
         grades.tolist(),
         relevance.round(5).tolist(),
-        shown.sum(axis=1).astype(int).tolist(),
-        earned.tolist(),
+        np.ceil(shown.sum(axis=1).round(2)).astype(int).tolist(),
+        earned.round(4).tolist(),
         looks.round(2).tolist(),
     )
     found = [Judgment(*key, *(column[row] for column in columns)) for key, row in rows.items()]

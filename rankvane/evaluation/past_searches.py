@@ -1,6 +1,7 @@
 """Cut a log into the parts that a server imports."""
 
 from collections.abc import Collection, Iterator
+from itertools import groupby
 
 import msgspec
 import numpy as np
@@ -27,20 +28,21 @@ def parts_of(log: Log, surface: str, kinds: Collection[str]) -> Iterator[ImportR
 
 
 def _searches(log: Log, kinds: Collection[str]) -> Iterator[PastSearch]:
-    """A page with gaps becomes one search for each run of positions."""
+    """A page with gaps or pins becomes one search for each run of positions between them."""
     for slates in log.batches(in_order):
         rewarded = {kind: (slates.reward(kind) > 0).tolist() for kind in kinds}
-        documents = np.where(slates.shown >= 0, slates.at_shown(slates.candidates), -1).tolist()
-        queries = np.broadcast_to(slates.query, len(slates)).tolist()
+        documents, organic = slates.at_shown(slates.candidates).tolist(), slates.organic().tolist()
+        queries, people = np.broadcast_to(slates.query, len(slates)).tolist(), slates.people.tolist()
         for row, (ids, positions) in enumerate(zip(documents, slates.positions.tolist(), strict=True)):
-            end = len(ids) - ids.count(-1)
-            starts = [at for at in range(end) if not at or positions[at] != positions[at - 1] + 1]
-            for start, stop in zip(starts, [*starts[1:], end], strict=False):
+            runs = groupby(range(len(ids)), lambda at: (organic[row][at], positions[at] - at))  # noqa: B023
+            for places in [list(run) for (kept, _), run in runs if kept]:
+                start, stop = places[0], places[-1] + 1
                 rewards = {
                     kind: [at for at, got in enumerate(flags[row][start:stop]) if got]
                     for kind, flags in rewarded.items()
                 }
                 results = [slates.names[each] for each in ids[start:stop]]
+                given = {kind: indexes for kind, indexes in rewards.items() if indexes}
                 yield PastSearch(
-                    slates.queries[queries[row]], results, positions[start], {k: v for k, v in rewards.items() if v}
+                    slates.queries[queries[row]], results, positions[start], given, people[row] >> 1 or None
                 )

@@ -79,11 +79,15 @@ class Slates:
         """Mark the candidates that are neither padding nor pinned."""
         return self.candidates >= 0 if self.pinned is None else (self.candidates >= 0) & ~self.pinned
 
+    def organic(self) -> Flags:
+        """Mark the shown results that are neither padding nor pinned."""
+        return self.shown >= 0 if self.pinned is None else (self.shown >= 0) & ~self.at_shown(self.pinned)
+
     def places(self) -> Ints:
         """Return each shown result's place among those that a policy ranks, or -1 for a pin and for padding."""
         places = self.positions if self.offsets is None else self.positions - self.offsets[:, None]
-        pins = np.zeros(self.shown.shape, bool) if self.pinned is None else self.at_shown(self.pinned)
-        return np.where((self.shown < 0) | pins, -1, places - pins.cumsum(axis=1))
+        organic = self.organic()
+        return np.where(organic, places - (~organic).cumsum(axis=1), -1)
 
     def at_shown(self, by_candidate: Records) -> Records:
         """Turn a value for each candidate into one for each shown result."""

@@ -73,7 +73,7 @@ def compare(prior: Prior, former: Table, recent: Table) -> Comparison:
         np.append(former.documents["events"][:, 0], 0)[rows],
     )
     level, phase = former.queries["level"][owners], former.queries["phase"][owners]
-    mean, shape = attraction(prior, documents["rank"], phase, level, *before)
+    mean, shape = attraction(prior, documents["rank"], phase, level * prior.for_value(documents["log_value"]), *before)
     widest = np.clip(recent.queries["widest"], 1, len(prior.mean_by_rank)).round().astype(int)
     typical = (prior.mean_by_rank.cumsum()[widest - 1] / widest)[owners] * level
     return Comparison(

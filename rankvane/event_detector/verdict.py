@@ -7,6 +7,7 @@ import numpy as np
 from rankvane.event_detector.events import Event
 from rankvane.event_detector.evidence import compare
 from rankvane.event_detector.rise import by_chance
+from rankvane.policies.counters.dilution import least_share
 from rankvane.policies.counters.posterior import best_rate
 from rankvane.policies.counters.prior import Prior
 from rankvane.policies.counters.table import Table
@@ -26,6 +27,8 @@ _TRUST = {"operator": 2.0, "clicks": -3.0, "signal": -1.0}
 # A phase has explored enough after this many looks for each candidate, in units of one click at the best rate.
 _LOOKS = 1.5
 _CANDIDATES_TRIED = 10, 50
+# After this many times that, searches that bring under this share of the expected clicks are taken for robots'.
+_EXPLORED_IN_VAIN, _UNANSWERED = 3, 0.5
 _NEAR_BEST = 0.75
 _FALLEN = 0.55
 _NEW_LEADER_SIGMAS = 3.5
@@ -61,7 +64,9 @@ def judge(
     cause = "operator" if event.announced else event.cause
     candidates = fresh.queries["widest"].clip(*_CANDIDATES_TRIED)[0]
     explored = float(seen.exposure.sum() * best / (_LOOKS * candidates))
-    lenient, strict = float(seen.evidence(*levels)[0]), float(seen.evidence()[0])
+    # A surge of searches without clicks lowers every rate alike, and is no change of meaning.
+    people = float(least_share(fresh.queries)[0])
+    lenient, strict = float(seen.evidence(levels[0] * people, levels[1])[0]), float(seen.evidence()[0])
     # Finding no change means little unless the former leaders have shown that they did not fall.
     leaders = seen.mean >= _NEAR_BEST * best
     holding = -np.log(_FALLEN) * seen.clicks[leaders].sum() - (1 - _FALLEN) * seen.expected[leaders].sum()
@@ -74,6 +79,10 @@ def judge(
     unchanged = min(holding - max(lenient, strict) / 2, 2 * holding)
     if explored >= 1 and unchanged >= _UNCHANGED and max(lenient, strict) < 0:
         return Verdict(False, lenient, True)
+    short = [seen.clicks[each].sum() < _UNANSWERED * seen.expected[each].sum() for each in (leaders, slice(None))]
+    unanswered = all(short) and lenient < 0
+    if unanswered and explored >= _EXPLORED_IN_VAIN and (people < 1 or not seen.clicks.any()) and cause != "operator":
+        return Verdict(False, lenient, False)
     unclicked = not (seen.clicks.any() or former.documents["clicks"].any())
     if unclicked and buckets >= _LONGEST_IDLE_BUCKETS:
         return Verdict(cause == "operator", lenient, bool(seen.exposure.sum() >= _UNCLICKED_LOOKS))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from rankvane.arrays import Records
 from rankvane.models.base import MAX_TRAINING_SEARCHES
-from rankvane.models.batches import TrainingBatch
+from rankvane.models.batches import Counted, TrainingBatch
 from rankvane.models.registry import needs_of
 from rankvane.records.log import Entry, EntryId, Outcomes
 from rankvane.records.surface import Surface
@@ -58,10 +58,10 @@ def _due_entries(reader: ShardReader, progress: ShardProgress) -> tuple[list[tup
     return entries, due[-1].id if due else progress.counted_to, more
 
 
-def earlier_weights(reader: ShardReader, progress: ShardProgress, rewards: Records) -> dict[EntryId, bytes]:
-    """Read the weights of the decisions that earlier steps counted, for the entries that have these rewards."""
+def counted_earlier(reader: ShardReader, progress: ShardProgress, rewards: Records) -> dict[EntryId, Counted]:
+    """Read how earlier steps counted the decisions, for the entries that have these rewards."""
     entries = set(rewards[["ms", "sequence"]].tolist())
-    return reader.read_weights([EntryId(*entry) for entry in entries if entry <= progress.counted_to])
+    return reader.read_counted([EntryId(*entry) for entry in entries if entry <= progress.counted_to])
 
 
 def reads_settled(surface: Surface) -> bool:

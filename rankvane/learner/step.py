@@ -15,7 +15,7 @@ from rankvane.learner.jobs.time_series import busiest_queries
 from rankvane.learner.log_reader import (
     Due,
     closed_entries,
-    earlier_weights,
+    counted_earlier,
     read_due,
     read_late_outcomes,
     read_outcomes,
@@ -101,7 +101,7 @@ def _training_batch(
         *(surface, summary, memory.prior(reader, progress), memory.repeats, progress.now_ms, due.entries, rewards),
         after_ms=progress.counted_to.ms,
         until_ms=due.counted_to.ms if due.more_entries else progress.now_ms - surface.count_delay_ms,
-        earlier_weights=earlier_weights(reader, progress, rewards),
+        counted_earlier=counted_earlier(reader, progress, rewards),
         open_decisions=progress.backlog().open,
         skew_ms=progress.clock.skew_ms,
         commands=read_commands(reader.client, surface.name) if progress.commands else (),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -40,7 +41,7 @@ class SearchBatch(NamedTuple):
 
     def beliefs(self) -> tuple[Records, list[float]]:
         """Return the counters' BELIEF about each candidate, and how many searches each row's rest on."""
-        shape, beliefs = self.shape, self.counters.beliefs([decision.listing for decision in self.decisions])
+        shape, beliefs = self.shape, self.counters.beliefs(self.decisions)
         rows = [each.candidates.ljust(shape[1] * BELIEF.itemsize, b"\0") for each in beliefs]
         return np.ndarray(shape, BELIEF, b"".join(rows)), [each.experience for each in beliefs]
 
@@ -78,6 +79,15 @@ class SearchBatch(NamedTuple):
         return Prediction(link, location, spread, multiplier, np.array(experience, np.float32)[:, None], sizes, draws)
 
 
+class Counted(NamedTuple):
+    """How an entry's decisions were counted, so that their later rewards are counted alike."""
+
+    weights: bytes | None
+    """float32 for each, unless all are 1. Zero is for a robot's."""
+    views: bytes | None
+    """uint64 for each, unless all had their query's usual list."""
+
+
 @dataclass
 class TrainingBatch:
     """What one step of learning takes in. Its times are on the shard's clock."""
@@ -96,8 +106,8 @@ class TrainingBatch:
     """The time of the last entry that an earlier step counted."""
     until_ms: int
     """With this batch, all decisions before this time have been counted."""
-    earlier_weights: Mapping[EntryId, bytes] = field(default_factory=dict)
-    """The weights of the decisions in those earlier entries, where some were discounted."""
+    counted_earlier: Mapping[EntryId, Counted] = field(default_factory=dict)
+    """For those earlier entries."""
     settled: Sequence["SettledDecision"] = ()
     """Decisions whose click window has closed. An earlier step has counted them."""
     open_decisions: int = 0
@@ -109,6 +119,12 @@ class TrainingBatch:
     """From queries' keys to those of the counters that were in use at these times, which a restart changes."""
     testing: Sequence[int] = ()
     """The keys of the restarted queries that await a verdict."""
+    by_people: tuple[Flags, Flags] = field(default_factory=lambda: (np.zeros(0, bool), np.zeros(0, bool)))
+    """Set by the counters: which of the decisions, and which of the rewards, were not set aside as a robot's."""
+
+    @cached_property
+    def decisions(self) -> list[Decision]:
+        return [decision for _, entry in self.entries for decision in entry.decisions]
 
 
 class SettledDecision(NamedTuple):

@@ -11,6 +11,7 @@ from rankvane.arrays import Floats, Ints, Keys, text_key, text_keys, within_runs
 from rankvane.contract.page import Page
 from rankvane.models.base import MAX_TRAINING_SEARCHES, Model, Needs
 from rankvane.models.batches import SearchBatch, SettledDecision, TrainingBatch
+from rankvane.models.counters.lists import candidate_log_values
 from rankvane.models.state import PROGRESS, State
 from rankvane.policies.base import Policy, Prediction
 from rankvane.policies.glm.blocks import Blocks
@@ -57,7 +58,11 @@ class GlmModel(Model[_Versioned]):
             per_click = searches.beliefs()[0]["per_click"]
             multiplier = per_click if multiplier is None else multiplier * per_click
         experience = [_GLM_EXPERIENCE] * len(searches.decisions)
-        return searches.prediction(inputs.documents, *parameters[1].predict(inputs), experience, multiplier, "logistic")
+        logits, spread = parameters[1].predict(inputs)
+        if (values := candidate_log_values(searches.decisions)) is not None:
+            real = np.arange(logits.shape[1]) < np.array([each.size for each in searches.decisions])[:, None]
+            logits[real] -= searches.counters.prior.value_slope * values
+        return searches.prediction(inputs.documents, logits, spread, experience, multiplier, "logistic")
 
     def explain(self, parameters: _Versioned, policy: Policy, searches: SearchBatch) -> dict[str, Floats]:
         return parameters[1].influences(_inputs(parameters[1], searches))
@@ -66,7 +71,7 @@ class GlmModel(Model[_Versioned]):
         def read_evidence(documents: Keys, width: int) -> Blocks:
             return unpack_evidence(state.get(_KEY, documents.tolist()), width)
 
-        if examples := _training_examples(batch.settled):
+        if examples := _training_examples(batch.settled, batch.prior.value_slope):
             known = _read(state, "model", Glm), _read(state, "memory", GlmMemory)
             glm, memory, documents, evidence, dropped = train(*known, examples, batch.now_ms, read_evidence)
             stored = pack_arrays(glm), pack_arrays(memory), *pack_evidence(evidence)
@@ -118,7 +123,7 @@ def _inputs(glm: Glm, searches: SearchBatch) -> Inputs:
     return glm.inputs(searches.documents(), searches.ranks(), features, contexts, _tables(pages, width))
 
 
-def _training_examples(settled: Sequence[SettledDecision]) -> Examples | None:
+def _training_examples(settled: Sequence[SettledDecision], value_slope: float) -> Examples | None:
     """Sample the impressions to train on. One is a success if it had any reward."""
     entries = [list(each) for _, each in groupby(settled, key=lambda each: id(each.entry))]
     impressions = sum(min(each.decision.shown_count, _DEEPEST_TRAINING_PLACE) for each in settled)
@@ -145,20 +150,25 @@ def _training_examples(settled: Sequence[SettledDecision]) -> Examples | None:
     searches, documents = np.arange(len(sample)).repeat(counts), text_keys(names)
     rewarded = {(search, document) for search, each in enumerate(sample) for document, _ in each.events}
     offsets = np.array([each.decision.offset for each in sample])[searches]
+    decisions, sizes = [each.decision for each in sample], np.array([each.decision.size for each in sample])
+    indexes, values = np.concatenate(shown), candidate_log_values(decisions)
+    candidates = (sizes.cumsum() - sizes)[searches] + indexes
+    organic = np.concatenate([each.constraints.free(each.size) for each in decisions])[candidates]
     usual = [each.location().mean() if each.entry.policy.source == MODEL.source else np.nan for each in sample]
     return Examples(
         contexts=[each.decision.full_context() for each in sample],
         searches=searches,
         features=features,
         documents=documents,
-        ranks=np.concatenate(shown) + offsets,
+        ranks=indexes + offsets,
         positions=within_runs(counts) + offsets,
         outcomes=np.array(
             [pair in rewarded for pair in zip(searches.tolist(), documents.tolist(), strict=True)], float
         ),
-        weights=np.array([each.weight for each in sample])[searches],
+        weights=np.array([each.weight for each in sample])[searches] * organic,
         people=np.array([divmod(each.decision.person, 1 << 16) for each in sample])[searches],
         usual_logits=np.array(usual, float)[searches],
+        value_logits=np.zeros(len(searches)) if values is None else -value_slope * values[candidates],
     )
 
 

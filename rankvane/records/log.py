@@ -9,6 +9,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
+from rankvane.arrays import Flags, Ints
 from rankvane.contract.constraints import Constraints
 from rankvane.contract.messages import Features
 from rankvane.policies.registry import SinglePolicy
@@ -57,8 +58,12 @@ class Impression(NamedTuple):
     query_key: int
     segment: int
     position: int
+    """In its low POSITION_BITS. Above them is PINNED, or on a first page its incoming rank from 1, or else zero."""
     cohort: int
     person: int
+
+
+POSITION_BITS, PINNED = 21, 2047
 
 
 class Decision(Struct, array_like=True, omit_defaults=True, gc=False):
@@ -224,6 +229,8 @@ class ImpressionIndex(Struct, array_like=True):
     shown_keys: bytes
     """uint64: the key of each shown document, decision after decision."""
     window_ms: int = 1 << 40
+    shown_indexes: bytes = b""
+    """uint16 for each shown document: what goes above its position in an `Impression`."""
 
 
 # A reward is the three parts below, end to end. The first is big-endian so that rewards sort in log order.
@@ -240,6 +247,8 @@ REWARD = np.dtype(
 )
 # In an entry's hash of rewards: the weights of its decisions, if some were discounted.
 WEIGHTS_FIELD = b"weights"
+# Likewise their views, if some had a filtered list.
+VIEWS_FIELD = b"views"
 CREDITED_FIELD = b"credited"
 
 _ENTRY = msgspec.msgpack.Decoder(Entry)
@@ -259,7 +268,7 @@ def pack_reward(
 def _unpack_details(packed: bytes) -> Details:
     valued, late = divmod(len(packed) - REWARD_IMPRESSION.size, REWARD_VALUE.size)
     value = REWARD_VALUE.unpack_from(packed, REWARD_IMPRESSION.size)[0] if valued else None
-    return Details(REWARD_IMPRESSION.unpack_from(packed)[2], value, bool(late))
+    return Details(REWARD_IMPRESSION.unpack_from(packed)[2] % (1 << POSITION_BITS), value, bool(late))
 
 
 def unpack_late(packed: bytes) -> LateConversion:
@@ -282,3 +291,12 @@ def unpack_entry(packed: bytes, attachment: bytes | None = None) -> Entry:
     if attachment:
         entry.features, entry.traces = msgspec.msgpack.decode(attachment)
     return entry
+
+
+def pinned_results(decisions: Sequence[Decision], shown: Ints) -> Flags:
+    """Say of each shown result of these decisions whether a rule put it there."""
+    pinned, start = np.zeros(len(shown), bool), 0
+    for decision in decisions if any([each.pins for each in decisions]) else ():  # noqa: C419
+        own = slice(start, start := start + decision.shown_count)
+        pinned[own] = ~decision.constraints.free(decision.size)[shown[own]]
+    return pinned

@@ -2,6 +2,8 @@
 
 import msgspec
 
+from rankvane.policies.counters.rank_effect import RankEffect
+from rankvane.policies.counters.traffic import TrafficState
 from rankvane.policies.portfolio import Record
 from rankvane.records.log import EntryId
 
@@ -49,6 +51,8 @@ class Summary(msgspec.Struct):
     """The keys of those that have state, each with when it last changed."""
     events: dict[str, int] = {}
     """How many have ever entered each state."""
+    traffic: TrafficState = msgspec.field(default_factory=TrafficState)
+    rank_effect: RankEffect = msgspec.field(default_factory=RankEffect)
 
     @property
     def evidence(self) -> Evidence:

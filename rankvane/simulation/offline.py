@@ -1,5 +1,6 @@
 """A whole surface in one process, on a virtual clock."""
 
+import heapq
 from collections import deque
 from random import Random
 from typing import Any, NamedTuple
@@ -17,7 +18,7 @@ from rankvane.core.restarts.detector import Detector
 from rankvane.core.rules import apply_rules
 from rankvane.core.update import update
 from rankvane.event_detector.events import Announcement
-from rankvane.models.batches import TrainingBatch
+from rankvane.models.batches import Counted, TrainingBatch
 from rankvane.models.counters.model import COUNTERS
 from rankvane.models.counters.repeats import RepeatCounter
 from rankvane.models.state import REWARDS, MemoryState
@@ -26,6 +27,7 @@ from rankvane.records.commands import Command, StoredStory
 from rankvane.records.log import (
     REWARD,
     REWARD_IMPRESSION,
+    VIEWS_FIELD,
     WEIGHTS_FIELD,
     Entry,
     EntryId,
@@ -59,6 +61,7 @@ class Offline:
         self._repeats = RepeatCounter()
         self._uncounted: deque[_Logged] = deque()
         self._unsettled: deque[_Logged] = deque()
+        self._arriving: list[tuple[int, EntryId, int, bytes]] = []
         self.settled: list[tuple[Entry, Outcomes]] | None = None
         """Make it a list to keep what an archive would."""
         self._latest: dict[int, tuple[_Logged, int]] = {}
@@ -98,16 +101,19 @@ class Offline:
                 self._latest.update({row: (logged, place) for place, row in enumerate(rows)})
         return [orders[row] for row in range(len(requests))]
 
-    def reward(self, request: int, candidate: int, kind: str = "click") -> None:
-        """Reward a shown candidate of the latest `select`."""
+    def reward(self, request: int, candidate: int, kind: str = "click", after_s: float = 0) -> None:
+        """Reward a shown candidate of the latest `select`, at once or so many seconds later."""
         logged, place = self._latest[request]
         document = text_key(unpack_ids(logged.entry.decisions[place].listing.packed_ids)[candidate])
         impression = impression_of(logged.impression_index, place, document)
         if impression is None:
             raise ValueError("that candidate was not shown")
         event = place, document, self.surface.slots.index(kind)
+        packed = b"".join(pack_reward(logged.id, *event, impression))
         logged.events.append(event)
-        logged.rewards.extend(b"".join(pack_reward(logged.id, *event, impression)))
+        logged.rewards.extend(packed)
+        arrival_ms = logged.id.ms + max(round(after_s * 1000), self.surface.count_delay_ms)
+        heapq.heappush(self._arriving, (arrival_ms, logged.id, len(logged.events), packed))
 
     def click(self, orders: Ints, clicks: Flags) -> None:
         """Both have a row for each request of the latest `select`, and a column for each place."""
@@ -131,11 +137,18 @@ class Offline:
         self._update([], _take(self._unsettled, now_ms - self.surface.click_window_ms), now_ms)
 
     def _update(self, due: list[_Logged], closed: list[_Logged], now_ms: int) -> None:
-        rewards = np.frombuffer(b"".join([each.rewards for each in due]), REWARD)
+        arrived = []
+        while self._arriving and self._arriving[0][0] <= now_ms:
+            arrived.append(heapq.heappop(self._arriving))
+        rewards = np.frombuffer(b"".join([packed for *_, packed in arrived]), REWARD)
+        fields = {each: self.state.hashes.get(f"{REWARDS}{each}", {}) for each in {entry for _, entry, _, _ in arrived}}
         entries, until_ms = [(each.id, each.entry) for each in due], now_ms - self.surface.count_delay_ms
         prior = COUNTERS.load(self.state, self.surface, self._parameters[COUNTERS.source])
         batch = TrainingBatch(
             *(self.surface, self.summary, prior, self._repeats, now_ms, entries, rewards, self._counted_ms, until_ms),
+            counted_earlier={
+                key: Counted(each.get(WEIGHTS_FIELD), each.get(VIEWS_FIELD)) for key, each in fields.items() if each
+            },
             open_decisions=self._open,
             commands=self._commands,
             stories=self._stories,

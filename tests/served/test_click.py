@@ -67,7 +67,8 @@ def test_a_settled_decision_refuses_clicks_and_leaves_nothing_behind(frontend_wi
     assert frontend.click(answer, "b").status_code == 410
     redis, keys = frontend.server.redis(), ShardKeys(frontend.name)
     assert redis.xlen(keys.log) == 0
-    assert {key.decode() for key in redis.keys(f"*{frontend.name}:*") if b":timeline:" not in key} == {
+    left = {key.decode() for key in redis.keys(f"*{frontend.name}:*") if b":timeline:" not in key}
+    assert left - {keys.readings} == {
         keys.log, keys.progress, keys.queries, keys.once, keys.lease, keys.clock,
     }  # fmt: skip
 

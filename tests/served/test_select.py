@@ -79,8 +79,9 @@ def test_learn_false_logs_nothing_and_starts_from_the_callers_order(frontend):
     assert frontend.report()["decisions"] == 0
 
 
-def test_value_multiplies_the_rate(frontend):
-    assert frontend.select([{"id": "a", "value": 1}, "b", {"id": "c", "value": 50}])["results"][0] == "c"
+def test_value_alone_moves_nothing(frontend):
+    candidates = [{"id": "a", "value": 1}, "b", {"id": "c", "value": 50}, {"id": "d", "value": 899}]
+    assert frontend.select(candidates, learn=False)["results"] == ["a", "b", "c", "d"]
 
 
 def test_a_batch_keeps_its_order_across_sizes_surfaces_and_errors(shadow):

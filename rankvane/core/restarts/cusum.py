@@ -13,6 +13,7 @@ from rankvane.arrays import Floats
 from rankvane.event_detector.evidence import Comparison, compare
 from rankvane.models.counters.codec import unpack_table, unpacked_size
 from rankvane.policies.counters.arithmetic import since
+from rankvane.policies.counters.dilution import least_share
 from rankvane.policies.counters.prior import Prior
 
 # Log odds that sound the alarm: as a rule, and while a signal is up or an event may fade.
@@ -71,12 +72,14 @@ class Cusum:
                 stored, size = stored | found, size + sum(map(unpacked_size, found.values()))
         marked = [key for key in stored if key in self.marks]
         former = unpack_table([self.marks[key].counters for key in marked])
-        seen = compare(prior, former, since(unpack_table([stored[key] for key in marked]), former))
+        recent = since(unpack_table([stored[key] for key in marked]), former)
+        seen = compare(prior, former, recent)
         ages_ms = np.array([max(counted_ms - self.marks[key].time_ms, 1) for key in marked], float)
         late = _LATENESS_MARGIN * self._lateness_ms / ages_ms
         least, most = _levels(late, self._level_of_others(seen))
-        # Clicks on showings from before the mark are still coming in.
-        evidence = seen.evidence(least, most * (1 + late)) - _DRIFT * seen.by_query(seen.expected)
+        # Robots may have diluted the clicks, and clicks on impressions from before the mark are still coming in.
+        evidence = seen.evidence(least * least_share(recent.queries), most * (1 + late))
+        evidence -= _DRIFT * seen.by_query(seen.expected)
         suspects = {key: odds for key, odds in zip(marked, evidence.tolist(), strict=True) if odds > 0}
         self.marks.update({key: Mark(each, counted_ms) for key, each in stored.items() if key not in suspects})
         return suspects

@@ -16,6 +16,7 @@ from rankvane.event_detector.news import Story
 from rankvane.event_detector.signals import Admission, Alarm, History, Signals
 from rankvane.models.batches import TrainingBatch
 from rankvane.models.counters.codec import are_common
+from rankvane.models.counters.robots import match_rewards
 from rankvane.models.state import EVENTS, State
 from rankvane.policies.counters.posterior import best_rate
 from rankvane.records.log import encode
@@ -32,6 +33,7 @@ _VERDICTS_A_BUCKET = 4
 # Searches are followed once they are counted, so a story may be ahead of them. One further ahead had a wrong clock.
 _STORY_LEAD_MS = 600_000
 _FADING_BUCKETS, _FADED = 240, 0.45
+_UNANSWERED_SHARE = 0.4
 _NO_FEATURES = [0.0] * len(FEATURES)
 
 
@@ -128,6 +130,10 @@ class Detector:
         ]
         signals.skew_ms, signals.may_watch = batch.skew_ms, common
         signals.recent_stories.add(stories, batch.until_ms // bucket_ms)
+        credible, by_crawler = (
+            batch.summary.traffic.anonymous_are_credible,
+            iter(match_rewards(batch).crawled_searches.tolist()),
+        )
         for bucket, entries in groupby(batch.entries, lambda each: each[0].ms // bucket_ms):
             signals.advance(bucket)
             signals.add(
@@ -135,21 +141,25 @@ class Detector:
                     (each.listing.query_key, each.query, each.user, each.session, each.region)
                     for _, entry in entries
                     for each in entry.decisions
-                    if not (each.listing.offset or each.erased)
+                    if not (next(by_crawler) or each.listing.offset or each.erased)
+                    and (credible or each.user or each.session)
                 ]
             )
         signals.advance(batch.until_ms // bucket_ms)
 
     def _answer_alarms(self, surface: Surface, snapshots: Snapshots, batch: TrainingBatch) -> None:
         event_log, alarms = self.event_log, self.signals.alarms
-        if not alarms:
+        # Without clicks, a restart could only explore and never learn.
+        if not alarms or (batch.summary.traffic.collapsed and batch.summary.clicks):
             return
         classifier = Classifier([*event_log.events.values(), *self._other_events()], batch.until_ms, surface.bucket_ms)
         distances = classifier.distances([alarm.features for alarm in alarms.values()])
         room = MAX_TESTING - len(event_log.testing())
         for distance, key in sorted(zip(distances.tolist(), alarms, strict=True), reverse=True)[: 2 * MAX_TESTING]:
             event = self._event_for(key, alarms[key], batch.until_ms, surface.bucket_ms)
-            if event and room > 0 and (distance >= 0 or surface.settings.events.mode == "signal"):
+            likely = distance >= 0 or surface.settings.events.mode == "signal"
+            # A surge that brings no clicks is robots or a new meaning, and only trying other results can tell.
+            if event and room > 0 and (likely or snapshots.table([key]).queries["robots"][0] > _UNANSWERED_SHARE):
                 event.time_ms, room = batch.until_ms, room - 1
                 event_log.restart(event, snapshots, max(batch.after_ms, alarms[key].began * surface.bucket_ms))
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from rankvane.arrays import Ints, Keys
 from rankvane.event_detector.events import Event
+from rankvane.event_detector.evidence import compare
 from rankvane.event_detector.verdict import hoped_rate
 from rankvane.models.counters.codec import put_table, read_table, unpack_table
 from rankvane.models.state import QUERIES, State
@@ -15,6 +16,7 @@ from rankvane.policies.counters.prior import Prior
 from rankvane.policies.counters.table import SHIFTED, TESTING, Table
 
 _MOST_RESTARTS = 255
+_DILUTED = 0.6
 
 
 def counter_keys(events: Iterable[Event], query_keys: Keys, decided_ms: Ints) -> Keys:
@@ -62,7 +64,12 @@ class Snapshots:
         """Add what this event set aside to the counters in use."""
         keys = self._family(event)
         former = self.table(keys, event.salt)
-        joined = together(self.table(keys), former)
+        fresh = self.table(keys)
+        # If the fresh impressions were mostly robots', their clicks say how many were people's.
+        seen = compare(self.prior, former, fresh)
+        level = float((seen.clicks.sum() + 1) / (seen.expected.sum() + 1))
+        fresh.documents["shown"] *= level if level < _DILUTED else 1
+        joined = together(fresh, former)
         joined.queries["segment"] = joined.queries["key"] ^ np.uint64(event.key)
         self.write(joined)
         self._end_testing(event, int(former.queries["phase"][0]))

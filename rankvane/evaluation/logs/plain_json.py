@@ -35,24 +35,28 @@ def read_slates(file: Path) -> Log:
 
 
 def _search(line: _Line) -> Search | None:
-    results = list(map(str, line.results))
+    # A result that is listed twice counts where it is first seen.
+    places: dict[str, int] = {}
+    for at, name in enumerate(line.results):
+        places.setdefault(str(name), at)
+    results = list(places)
     sent = [each if isinstance(each, Candidate) else Candidate(each) for each in line.candidates or line.results]
     by_id = {str(each.id): each.features or {} for each in sent}
     columns = {name: at for at, name in enumerate(by_id)}
     rewards = (line.rewards or {}) | ({"click": dict.fromkeys(map(str, line.clicks), 1.0)} if line.clicks else {})
-    if len(set(results)) < len(results) or not columns.keys() >= set(results):
-        raise ValueError("`results` has an id twice, or one that is not in `candidates`")
+    if not columns.keys() >= set(results):
+        raise ValueError("`results` has an id that is not in `candidates`")
     if stray := {name for each in rewards.values() for name in each} - set(results):
         raise ValueError(f"{min(stray)!r} has a click or a reward, but is not in `results`")
-    if line.propensities is not None and len(line.propensities) != len(results):
+    if line.propensities is not None and len(line.propensities) != len(line.results):
         raise ValueError("`propensities` needs one number for each of `results`")
     search = Search(
         line.query or "",
         list(columns),
         [columns[name] for name in results],
-        list(range(line.offset, line.offset + len(results))),
+        [line.offset + at for at in places.values()],
         {kind: [amounts.get(name, 0) for name in results] for kind, amounts in rewards.items()},
-        line.propensities,
+        line.propensities and [line.propensities[at] for at in places.values()],
         next((str(each) for each in (line.user, line.session) if each is not None), ""),
         line.offset,
         list(by_id.values()),

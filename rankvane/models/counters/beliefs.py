@@ -1,18 +1,21 @@
 """What the counters say about each candidate of a query's list."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from rankvane.arrays import Flags, Keys, Records, locate, text_keys
+from rankvane.arrays import Flags, Floats, Keys, Records, locate, text_keys
 from rankvane.models.counters.codec import Parts, split_query
+from rankvane.models.counters.lists import candidate_log_values
 from rankvane.models.state import QUERIES, State
-from rankvane.policies.counters.posterior import Counts, estimate, exposure_of
+from rankvane.policies.counters.posterior import Counts, estimate, exposure_of, stored_attraction
 from rankvane.policies.counters.prior import Prior
+from rankvane.policies.counters.rank_effect import rises
 from rankvane.policies.counters.table import DOCUMENT, QUERY
-from rankvane.records.log import Listing, unpack_ids
+from rankvane.policies.counters.usual_list import view_keys
+from rankvane.records.log import Decision, Listing, unpack_ids
 
 # `mean` and `doubt` are of the reward of a look, `per_click` is the reward of a click, and `gain` is exp3's.
 BELIEF = np.dtype([("document", "<u8"), ("mean", "<f4"), ("stddev", "<f4"), ("per_click", "<f4"), ("gain", "<f4")])
@@ -39,17 +42,16 @@ class BeliefCache:
         """In bytes, roughly."""
         self._state = state
         self._queries: dict[int, Parts] = {}
-        self._beliefs: dict[Listing, Beliefs] = {}
+        self._beliefs: dict[Hashable, Beliefs] = {}
 
-    def beliefs(self, listings: Sequence[Listing]) -> list[Beliefs]:
+    def beliefs(self, decisions: Sequence[Decision]) -> list[Beliefs]:
         cached = self._beliefs
-        if missing := list({listing for listing in listings if listing not in cached}):
-            # A segment's counters are kept like a query's, under the xor of both keys.
-            known = self.counters({key for query, _, _, segment in missing for key in (query, query ^ segment)})
-            for listing, beliefs in zip(missing, _believe(missing, self.prior, known, self.weights), strict=True):
-                cached[listing] = beliefs
-                self.size += len(listing.packed_ids) + len(beliefs.candidates) + _RECORD_OVERHEAD_BYTES
-        return [cached[listing] for listing in listings]
+        keys = [(each.listing, *each.values) if each.values else each.listing for each in decisions]
+        if missing := {key: each for key, each in zip(keys, decisions, strict=True) if key not in cached}:
+            for (key, decision), beliefs in zip(missing.items(), self._believe(list(missing.values())), strict=True):
+                cached[key] = beliefs
+                self.size += len(decision.listing.packed_ids) + 2 * len(beliefs.candidates) + _RECORD_OVERHEAD_BYTES
+        return [cached[key] for key in keys]
 
     def counters(self, query_keys: set[int]) -> Mapping[int, Parts]:
         """Return the counters of at least these queries."""
@@ -60,6 +62,59 @@ class BeliefCache:
                 known[key] = query, documents, b""
                 self.size += len(documents) + _RECORD_OVERHEAD_BYTES
         return known
+
+    def _believe(self, decisions: Sequence[Decision]) -> list[Beliefs]:
+        prior, listings = self.prior, [each.listing for each in decisions]
+        (documents, sizes), (query_keys, offsets, _, segments) = document_keys(listings), zip(*listings, strict=True)
+        # A segment's counters are kept like a query's, under the xor of both keys. So are a view's.
+        segment_keys = [key ^ each for key, each in zip(query_keys, segments, strict=True)]
+        queries, counters = counters_of(query_keys, documents, self.counters({*query_keys, *segment_keys}))
+        ranks, first_page = np.arange(documents.shape[1]) + np.array(offsets)[:, None], np.array(offsets) == 0
+        real = np.arange(documents.shape[1]) < np.array(sizes)[:, None]
+        views = view_keys(queries[:, 0], documents[real], np.array(sizes)) * first_page
+        inherited: Floats | float = 1
+        if views.any():
+            inherited = np.where(views[:, None] * is_witnessed(queries), _surprise(prior, queries, counters), 1)
+            keys = (np.array(query_keys, np.uint64) ^ views).tolist()
+            queries, counters = counters_of(keys, documents, self.counters(set(keys)))
+        witnessed = is_witnessed(queries)
+        effect = np.exp(prior.rank_effect * rises(counters, ranks) * first_page[:, None]) if prior.rank_effect else 1
+        layers = [Counts(exposure_of(prior, counters) * witnessed / effect, counters["events"] * witnessed[..., None])]
+        if any(segments):
+            headers, own = counters_of(segment_keys, documents, self._queries)
+            apart = (
+                witnessed
+                & (views[:, None] == 0)
+                & (headers["segment"] != 0)
+                & (headers["searches"] >= _SEGMENT_SEARCHES)
+            )
+            segment = Counts(
+                exposure_of(prior, own) * apart / effect, own["events"] * apart[..., None], headers["level"] * apart
+            )
+            layers = [layers[0].without(segment), segment]
+        values = None
+        if (flat := candidate_log_values(decisions)) is not None:
+            values = np.zeros(documents.shape, np.float32)
+            values[real] = flat
+
+        beliefs = np.empty(documents.shape, BELIEF)
+        beliefs["document"], beliefs["gain"] = documents, counters["gain"] * witnessed
+        estimates = estimate(prior, self.weights, ranks, queries, layers, values, inherited)
+        beliefs["mean"], beliefs["stddev"], beliefs["per_click"] = estimates
+        packed, row_bytes = beliefs.tobytes(), documents.shape[1] * BELIEF.itemsize
+        return [
+            Beliefs(packed[row * row_bytes : row * row_bytes + size * BELIEF.itemsize], searches)
+            for row, (size, [searches]) in enumerate(zip(sizes, queries["searches"].tolist(), strict=True))
+        ]
+
+
+def _surprise(prior: Prior, queries: Records, counters: Records) -> Floats:
+    """Return each document's rate in its query's usual list, over what was expected of it there. A view starts so."""
+    expected = (
+        prior.expect(counters["rank"], queries["phase"])[0] * queries["level"] * prior.for_value(counters["log_value"])
+    )
+    surprise: Floats = stored_attraction(prior, counters, queries)[0] / expected
+    return surprise
 
 
 def document_keys(listings: Sequence[Listing]) -> tuple[Keys, list[int]]:
@@ -75,33 +130,6 @@ def is_witnessed(queries: Records) -> Flags:
     """What a single person did moves nothing, however often they did it, until a second has searched too."""
     witnessed: Flags = queries["people"] + queries["anonymous"] > 1
     return witnessed
-
-
-def _believe(
-    listings: Sequence[Listing], prior: Prior, known: Mapping[int, Parts], weights: Sequence[float]
-) -> list[Beliefs]:
-    documents, sizes = document_keys(listings)
-    query_keys, offsets, _, segments = zip(*listings, strict=True)
-    queries, counters = counters_of(query_keys, documents, known)
-    witnessed = is_witnessed(queries)
-    layers = [Counts(exposure_of(prior, counters) * witnessed, counters["events"] * witnessed[..., None])]
-    if any(segments):
-        headers, own = counters_of(
-            [key ^ each for key, each in zip(query_keys, segments, strict=True)], documents, known
-        )
-        apart = witnessed & (headers["segment"] != 0) & (headers["searches"] >= _SEGMENT_SEARCHES)
-        segment = Counts(exposure_of(prior, own) * apart, own["events"] * apart[..., None], headers["level"] * apart)
-        layers = [layers[0].without(segment), segment]
-
-    ranks = np.arange(documents.shape[1]) + np.array(offsets)[:, None]
-    beliefs = np.empty(documents.shape, BELIEF)
-    beliefs["document"], beliefs["gain"] = documents, counters["gain"] * witnessed
-    beliefs["mean"], beliefs["stddev"], beliefs["per_click"] = estimate(prior, weights, ranks, queries, layers)
-    packed, row_bytes = beliefs.tobytes(), documents.shape[1] * BELIEF.itemsize
-    return [
-        Beliefs(packed[row * row_bytes : row * row_bytes + size * BELIEF.itemsize], searches)
-        for row, (size, [searches]) in enumerate(zip(sizes, queries["searches"].tolist(), strict=True))
-    ]
 
 
 def counters_of(query_keys: Sequence[int], documents: Keys, known: Mapping[int, Parts]) -> tuple[Records, Records]:

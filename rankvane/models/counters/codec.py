@@ -15,10 +15,10 @@ from rankvane.records.log import encode, unpack_ids
 from rankvane.records.packing import codec, plain_size
 
 _COUNT_AT = slice(8, 10)
-_UNKNOWN_QUERY = np.array([(0, 0, 0, 0, 1, *[0] * 8)], QUERY).tobytes()
+_UNKNOWN_QUERY = np.array([(0, 0, 0, 0, 1, *[0] * (len(QUERY.descr) - 5))], QUERY).tobytes()
 _LAYOUT = b"\3"
-# Formats 1 and 2 have no such byte, and their QUERY record ends here.
-_EARLIER_QUERY_BYTES = 72
+# Formats 1 and 2 have no such byte, and their records end here.
+_EARLIER_QUERY_BYTES, _EARLIER_DOCUMENT_BYTES = 72, 152
 _NO_NAMES = encode([])
 
 Parts = tuple[bytes, bytes, bytes]
@@ -41,14 +41,18 @@ def split_query(packed: bytes | None) -> Parts:
     """The three parts, still as bytes. None gives those of a query that was never seen."""
     if packed is None:
         return _UNKNOWN_QUERY, b"", _NO_NAMES
-    if packed[:1] == _LAYOUT:
-        plain = codec.decompress(packed[1:])
-    else:
-        plain = codec.decompress(packed)
-        plain = plain[:_EARLIER_QUERY_BYTES].ljust(QUERY.itemsize, b"\0") + plain[_EARLIER_QUERY_BYTES:]
+    plain = codec.decompress(packed[1:]) if packed[:1] == _LAYOUT else _widened(codec.decompress(packed))
     count = int.from_bytes(plain[_COUNT_AT], "little")
     documents = np.ndarray((count, DOCUMENT.itemsize), np.uint8, plain, QUERY.itemsize, (1, count)).tobytes()
     return plain[: QUERY.itemsize], documents, plain[QUERY.itemsize + len(documents) :]
+
+
+def _widened(plain: bytes) -> bytes:
+    """Give counters of formats 1 and 2 the later fields, as zeros."""
+    count = int.from_bytes(plain[_COUNT_AT], "little")
+    end = _EARLIER_QUERY_BYTES + count * _EARLIER_DOCUMENT_BYTES
+    query, documents = plain[:_EARLIER_QUERY_BYTES], plain[_EARLIER_QUERY_BYTES:end]
+    return query.ljust(QUERY.itemsize, b"\0") + documents.ljust(count * DOCUMENT.itemsize, b"\0") + plain[end:]
 
 
 def unpack_table(stored: Sequence[bytes | None]) -> Table:
@@ -86,7 +90,8 @@ def put_table(state: State, table: Table) -> None:
 def put_counted(state: State, table: Table) -> None:
     """Store counters after traffic. A late reward does not bring back a query that retention has dropped."""
     queries = table.queries
-    packed = compress(zip(queries["key"].tolist(), pack_table(table), strict=True), queries["searches"].tolist())
+    searched = (queries["searches"] > 0) | (queries["documents"] > 0)
+    packed = compress(zip(queries["key"].tolist(), pack_table(table), strict=True), searched.tolist())
     state.put(
         QUERIES, dict(packed), set(queries["key"][(queries["searches"] < 2) & (queries["restarts"] == 0)].tolist())
     )

@@ -21,15 +21,18 @@ def imported_batch(parts: Sequence[Imported], batch: TrainingBatch) -> TrainingB
         entry_id, decisions = EntryId(now_ms, number), []
         for place, (key, search) in enumerate(part.searches):
             size = len(search.results)
+            listing, user = Listing(key, search.offset, encode(search.results), 0), int(search.user or 0)
             decisions.append(
-                Decision(search.query, Listing(key, search.offset, encode(search.results), 0), size, size, 0)
+                decision := Decision(search.query, listing, size, size, 0, user.to_bytes(8) if user else b"")
             )
             for kind, indexes in search.rewards.items():
                 for index in set(indexes):
                     event = place, text_key(search.results[index]), surface.slots.index(kind)
-                    rewards += b"".join(pack_reward(entry_id, *event, Impression(key, 0, search.offset + index, 0, 0)))
+                    rewards += b"".join(
+                        pack_reward(entry_id, *event, Impression(key, 0, search.offset + index, 0, decision.person))
+                    )
         shown = within_runs(np.array([each.size for each in decisions])).astype(np.uint16)
         entries.append((entry_id, Entry(Incoming(), decisions, shown.tobytes(), b"", b"", b"", b"", None)))
     return replace(
-        batch, summary=Summary(), entries=entries, rewards=np.frombuffer(rewards, REWARD), earlier_weights={}
+        batch, summary=Summary(), entries=entries, rewards=np.frombuffer(rewards, REWARD), counted_earlier={}
     )

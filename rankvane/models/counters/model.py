@@ -4,7 +4,7 @@ from rankvane.contract.history import Imported
 from rankvane.models.base import Model
 from rankvane.models.batches import SearchBatch, TrainingBatch
 from rankvane.models.counters.codec import put_counted, put_table
-from rankvane.models.counters.counting import count
+from rankvane.models.counters.counting import Counting
 from rankvane.models.counters.imports import imported_batch
 from rankvane.models.counters.prior import PRIOR_FIELD, decode_prior
 from rankvane.models.state import PROGRESS, QUERIES, State
@@ -35,10 +35,10 @@ class CountersModel(Model[Prior]):
 
     def learn(self, state: State, batch: TrainingBatch) -> None:
         if parts := [each for each in batch.commands if isinstance(each, Imported) and each.searches]:
-            put_table(state, count(imported_batch(parts, batch), state))
+            put_table(state, Counting(imported_batch(parts, batch), state, live=False).count())
             batch.summary.imported += sum(len(part.searches) for part in parts)
         if batch.entries or len(batch.rewards):
-            put_counted(state, count(batch, state))
+            put_counted(state, Counting(batch, state).count())
 
     def copy(self, state: State, surface: Surface, origin_state: State, origin: Surface) -> None:
         """Take only the prior. An arm reads its surface's queries, and a promoted arm's are moved page by page."""

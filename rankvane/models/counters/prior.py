@@ -4,6 +4,7 @@ from bisect import bisect
 from itertools import accumulate
 
 import msgspec
+from msgspec.structs import replace
 
 from rankvane.models.counters.codec import unpack_table, unpacked_size
 from rankvane.models.state import PROGRESS, QUERIES, State
@@ -37,6 +38,6 @@ def refit_prior(state: State, prior: Prior, summary: Summary, now_ms: int) -> Pr
     summary.fitted_evidence, summary.fitted_at_ms, summary.imported = evidence, now_ms, 0
     sample = state.sample(QUERIES, PRIOR_SAMPLE_QUERIES)
     fitting = bisect(list(accumulate(map(unpacked_size, sample))), _PRIOR_SAMPLE_BYTES)
-    prior = fit_prior(unpack_table(sample[: fitting + 1]), prior)
+    prior = replace(fit_prior(unpack_table(sample[: fitting + 1]), prior), rank_effect=summary.rank_effect.fit())
     state.put(PROGRESS, {PRIOR_FIELD: encode(prior)})
     return prior

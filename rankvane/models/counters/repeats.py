@@ -4,20 +4,23 @@ A search's weight depends on how often its sender has searched before and never 
 discount biases no rate. It applies to the search's showings and rewards alike.
 """
 
-from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from rankvane.arrays import Flags, Floats, Ints, Keys, Records, text_keys, within_runs
 from rankvane.policies.counters.table import COMMON_PEOPLE
-from rankvane.records.log import Decision
-from rankvane.records.summary import Summary
+
+if TYPE_CHECKING:
+    from rankvane.models.batches import TrainingBatch
 
 # Searches that count in full whatever the crowd does: for one query, and for a whole surface.
 QUERY_ALLOWANCE = 1
 SURFACE_ALLOWANCE = 20
 # The crowd's habit is measured as if this many one-time searchers were in it, so nobody sets their own.
 _IMAGINED_PEOPLE = 5
+# Someone whose searches have come to weigh less than this is taken for a robot.
+_ROBOT_WEIGHT = 0.01
 _NOBODY = bytes(8)
 _SLOT_BITS = 21
 # It differs from zero in the bits that pick a slot, so a person's pages do not push each other out.
@@ -66,37 +69,37 @@ class RepeatCounter:
         return seen
 
 
-def weigh(
-    decisions: Sequence[Decision],
-    offsets: Ints,
-    owners: Ints,
-    queries: Records,
-    surface: str,
-    summary: Summary,
-    repeats: RepeatCounter,
-) -> Floats:
-    """Each decision's weight. Also records the crowd's habits, in `queries[owners]` and in the summary."""
+def weigh(batch: "TrainingBatch", offsets: Ints, owners: Ints, queries: Records, each_offset: bool) -> Floats:
+    """Return each decision's weight. It also records the crowd's habits, in `queries[owners]` and in the summary.
+
+    `each_offset` is for a log in which each row is one position of a search.
+    """
+    decisions, summary, repeats = batch.decisions, batch.summary, batch.repeats
     users = np.frombuffer(b"".join([decision.user or _NOBODY for decision in decisions]), np.uint64)
     sessions = np.frombuffer(b"".join([decision.session or _NOBODY for decision in decisions]), np.uint64)
     # Later pages have an allowance of their own, but only one: a caller could name any number of offsets.
     first_page = offsets == 0
-    on_page = repeats.count_people(users, sessions, queries["key"][owners] ^ _LATER_PAGES * ~first_page)
+    on_page = repeats.count_people(
+        users,
+        sessions,
+        queries["key"][owners] ^ _LATER_PAGES * (offsets if each_offset else ~first_page).astype(np.uint64),
+    )
     known = _note_first_people(queries, owners, users, sessions, first_page)
     # The counter forgets, and a new learner has an empty one.
     on_page[known & first_page & (on_page == 1)] = 2
-    on_surface = repeats.count_people(users, sessions, text_keys([surface]))
+    on_surface = repeats.count_people(users, sessions, text_keys([batch.surface.name]))
     weights = np.minimum(
-        _weights(on_page, QUERY_ALLOWANCE, queries["repetition"][owners], queries["people"][owners]),
-        _weights(on_surface, SURFACE_ALLOWANCE, summary.repetition, summary.people),
+        repeat_weights(on_page, QUERY_ALLOWANCE, queries["repetition"][owners], queries["people"][owners]),
+        repeat_weights(on_surface, SURFACE_ALLOWANCE, summary.repetition, summary.people),
     )
     queries["anonymous"] += np.bincount(owners, on_page == 0, len(queries))
     counted = queries["people"] + np.bincount(owners, first_page & (on_page == 1), len(queries))
     marked = queries["first_people"].any(axis=2).sum(axis=1)
     # While there is room for marks, they alone say who is new.
     queries["people"] = np.maximum(np.where(marked < COMMON_PEOPLE, queries["people"], counted), marked)
-    queries["repetition"] += np.bincount(owners, first_page * _log_growth(on_page), len(queries))
+    queries["repetition"] += np.bincount(owners, first_page * log_growth(on_page), len(queries))
     summary.people += int((on_surface == 1).sum())
-    summary.repetition += float(_log_growth(on_surface).sum())
+    summary.repetition += float(log_growth(on_surface).sum())
     return weights.astype(np.float32)
 
 
@@ -120,14 +123,14 @@ def _note_first_people(queries: Records, owners: Ints, users: Keys, sessions: Ke
     return known
 
 
-def _log_growth(seen: Ints) -> Floats:
+def log_growth(seen: Ints) -> Floats:
     growth: Floats = np.log(np.maximum(seen, 1) / np.maximum(seen - 1, 1))
     return growth
 
 
-def _weights(seen: Ints, least: int, repetition: Floats | float, people: Floats | int) -> Floats:
+def repeat_weights(seen: Ints, least: int, repetition: Floats | float, people: Floats | int) -> Floats:
     """1 up to about twice what a typical person does. After that, all the rest add up to as much again."""
     # A geometric mean, which one robot barely moves.
     typical = np.exp(np.minimum(repetition / (people + _IMAGINED_PEOPLE), np.log1p(people)))
     weights: Floats = np.minimum(np.maximum(2 * typical - 1, least) / np.maximum(seen, 1), 1) ** 2
-    return weights
+    return weights * (weights >= _ROBOT_WEIGHT)

@@ -15,18 +15,23 @@ from rankvane.policies.counters.table import SETTLED, Table
 
 # The parameters are three curves end to end (bias, means, strengths). Each is given in logarithms, as its
 # first value and then its steps, so that "the mean only falls" is a plain bound.
+# The slope on value comes last.
 _SPLITS = [BAND_COUNT, BAND_COUNT + KNOT_COUNT]
+_VALUE_SLOPES, _VALUE_SLOPE_VARIANCE = (-0.5, 2.0), 0.25**2
 _STEPS = KNOT_COUNT - 1
 _LEAST_FALL = 0.01
 _BOUNDS = [
     *[(0.0, 0.0), *[(-2.0, 1.0)] * (BAND_COUNT - 1)],
     *[(-12.0, 0.0), *[(-1.5, -_LEAST_FALL)] * _STEPS],
     *[(-1.0, 3.5), *[(-0.5, 0.3)] * _STEPS],
+    _VALUE_SLOPES,
 ]
 
 # How many clicks the default rate of conversions per click is worth.
 _PER_CLICK_STRENGTH = 10.0
 _LEAST_STRENGTH = 0.7
+# Impressions weigh next to nothing while no clicks arrive.
+_LEAST_IMPRESSIONS = 0.1
 # Means are taken this many standard errors high.
 _HOPE = 2
 
@@ -42,13 +47,19 @@ def _diagonal(*blocks: Floats) -> Floats:
 
 
 _MEANS_PRECISION = _precision(KNOT_COUNT, 1.5, 0.25, 0.2)
-_PRECISION = _diagonal(_precision(BAND_COUNT, 1, 0.12, 0.15), _MEANS_PRECISION, _precision(KNOT_COUNT, 0.5, 0.05, 0.1))
+_PRECISION = _diagonal(
+    _precision(BAND_COUNT, 1, 0.12, 0.15),
+    _MEANS_PRECISION,
+    _precision(KNOT_COUNT, 0.5, 0.05, 0.1),
+    np.eye(1) / _VALUE_SLOPE_VARIANCE,
+)
 
 
 def fit_prior(table: Table, start: Prior) -> Prior:
     whole = ((table.queries["segment"] == 0) & (table.queries["phase"] == SETTLED))[table.owners()]
+    whole &= table.documents["shown"].sum(axis=1) > _LEAST_IMPRESSIONS
     documents = table.documents[whole]
-    if not len(documents):
+    if not documents["events"].any():
         return start
     # Where the order is never randomised, position and incoming rank are one thing and cannot be told apart.
     randomised = (table.queries["randomised"] > 0.5 * table.queries["searches"])[table.owners()[whole]]
@@ -58,17 +69,18 @@ def fit_prior(table: Table, start: Prior) -> Prior:
     if not randomised.all():
         steps = _maximise(documents, steps, learn_bias=False)
     bias, means, strengths = (tuple(np.exp(curve).tolist()) for curve in _as_curves(steps))
-    fitted = Prior(bias, means, strengths)
-    return Prior(bias, *_allow_for_doubt(documents, fitted), _events_per_click(documents, fitted))
+    fitted = Prior(bias, means, strengths, value_slope=float(steps[-1]))
+    per_click, conversion_slope = _events_per_click(documents, fitted)
+    return Prior(bias, *_allow_for_doubt(documents, fitted), per_click, fitted.value_slope, conversion_slope)
 
 
 def _as_steps(prior: Prior) -> Floats:
     curves = prior.bias, prior.means, prior.strengths
-    return np.concatenate([np.diff(np.log(curve), prepend=0) for curve in curves])
+    return np.concatenate([np.diff(np.log(curve), prepend=0) for curve in curves] + [[prior.value_slope]])
 
 
 def _as_curves(steps: Floats) -> list[Floats]:
-    return [part.cumsum() for part in np.split(steps, _SPLITS)]
+    return [part.cumsum() for part in np.split(steps[:-1], _SPLITS)]
 
 
 def _maximise(documents: Records, start: Floats, learn_bias: bool) -> Floats:
@@ -76,7 +88,7 @@ def _maximise(documents: Records, start: Floats, learn_bias: bool) -> Floats:
     clicks_by_band = documents["clicked"].sum(axis=0, dtype=float)
     clicks = documents["events"][:, 0].astype(float)
     ranks = np.minimum(documents["rank"], RANK_COUNT - 1).astype(int)
-    clicked = np.flatnonzero(clicks)
+    clicked, log_values = np.flatnonzero(clicks), documents["log_value"].astype(float)
     default, gammaln, digamma = _as_steps(Prior()), scipy.special.gammaln, scipy.special.digamma
 
     def by_knot(values: Floats, where: slice | Ints = slice(None)) -> Floats:
@@ -88,7 +100,7 @@ def _maximise(documents: Records, start: Floats, learn_bias: bool) -> Floats:
         log_bias, log_means, log_strengths = _as_curves(steps)
         bias = np.exp(log_bias)
         strength = np.exp(KNOT_WEIGHTS @ log_strengths)[ranks]
-        prior_rate = np.exp(KNOT_WEIGHTS @ (log_strengths - log_means))[ranks]
+        prior_rate = np.exp(KNOT_WEIGHTS @ (log_strengths - log_means))[ranks] * np.exp(steps[-1] * log_values)
         shape, rate = strength + clicks, prior_rate + shown @ bias
         log_rate, estimate = np.log(rate), shape / rate
         kept = strength * (np.log(prior_rate) - log_rate)
@@ -101,7 +113,7 @@ def _maximise(documents: Records, start: Floats, learn_bias: bool) -> Floats:
             by_knot(surprise),
             by_knot(kept - surprise) + by_knot(gained, clicked),
         )
-        gradient = np.concatenate([slope[::-1].cumsum()[::-1] for slope in slopes])
+        gradient = np.concatenate([slope[::-1].cumsum()[::-1] for slope in slopes] + [[-surprise @ log_values]])
         pull = _PRECISION @ (steps - default)
         return (steps - default) @ pull / 2 - likelihood, pull - gradient
 
@@ -119,7 +131,7 @@ def _allow_for_doubt(documents: Records, prior: Prior) -> tuple[tuple[float, ...
     ranks = np.minimum(documents["rank"], RANK_COUNT - 1)
     strength, expected = (
         prior.strength_by_rank[ranks],
-        prior.mean_by_rank[ranks] * exposure_of(prior, documents),
+        prior.mean_by_rank[ranks] * prior.for_value(documents["log_value"]) * exposure_of(prior, documents),
     )
     information = np.bincount(ranks, strength * expected / (strength + expected), RANK_COUNT)
     to_knots = np.tri(KNOT_COUNT)
@@ -134,10 +146,26 @@ def _allow_for_doubt(documents: Records, prior: Prior) -> tuple[tuple[float, ...
     return tuple(np.exp(hopeful).tolist()), tuple(strengths.tolist())
 
 
-def _events_per_click(documents: Records, prior: Prior) -> tuple[float, ...]:
-    exposure = exposure_of(prior, documents)
-    events = documents["events"]
-    click_rate, _ = attraction(prior, documents["rank"], SETTLED, np.ones(1), exposure, events[:, 0])
+def _events_per_click(documents: Records, prior: Prior) -> tuple[tuple[float, ...], float]:
+    """Return `Prior.per_click`, and the slope on value. Unless conversions say otherwise, both slopes add up to 1."""
+    exposure, events, log_values = (
+        exposure_of(prior, documents),
+        documents["events"],
+        documents["log_value"].astype(float),
+    )
+    clicks = (
+        attraction(prior, documents["rank"], SETTLED, prior.for_value(log_values), exposure, events[:, 0])[0] * exposure
+    )
+    conversions, slope = events[:, 1:].sum(axis=1), 1 - prior.value_slope
+    if log_values.any() and conversions.any():
+
+        def cost(candidate: float) -> float:
+            fit = -candidate * (conversions @ log_values) - conversions.sum() * np.log(
+                clicks @ np.exp(-candidate * log_values)
+            )
+            return float((candidate + prior.value_slope - 1) ** 2 / (2 * _VALUE_SLOPE_VARIANCE) - fit)
+
+        slope = float(scipy.optimize.minimize_scalar(cost, bounds=(-1, 2)).x)
     imagined = _PER_CLICK_STRENGTH * np.array(Prior().per_click)
-    rates = (events.sum(axis=0, dtype=float) + imagined) / (click_rate @ exposure + _PER_CLICK_STRENGTH)
-    return tuple(rates.tolist())
+    rates = (events.sum(axis=0, dtype=float) + imagined) / (clicks @ np.exp(-slope * log_values) + _PER_CLICK_STRENGTH)
+    return tuple(rates.tolist()), slope

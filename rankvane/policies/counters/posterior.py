@@ -34,6 +34,12 @@ def attraction(
     return _updated(mean * level, strength, None, exposure, clicks)
 
 
+def stored_attraction(prior: Prior, documents: Records, queries: Records) -> tuple[Floats, Floats]:
+    """Return `attraction` for DOCUMENT records at their usual ranks and values, given their queries' records."""
+    level, exposure = queries["level"] * prior.for_value(documents["log_value"]), exposure_of(prior, documents)
+    return attraction(prior, documents["rank"], queries["phase"], level, exposure, documents["events"][..., 0])
+
+
 def _updated(
     mean: Floats | float, shape: Floats | float, divergence: Floats | None, exposure: Floats, count: Floats
 ) -> tuple[Floats, Floats]:
@@ -42,15 +48,24 @@ def _updated(
 
 
 def estimate(
-    prior: Prior, weights: Sequence[float], ranks: Ints, queries: Records, layers: Sequence[Counts]
+    prior: Prior,
+    weights: Sequence[float],
+    ranks: Ints,
+    queries: Records,
+    layers: Sequence[Counts],
+    log_values: Floats | None = None,
+    inherited: Floats | float = 1,
 ) -> tuple[Floats, Floats, Floats | float]:
-    """The reward of a look, its standard deviation as a share of that, and the reward of a click.
+    """Return the reward of a look, its standard deviation as a share of that, and the reward of a click.
 
-    Each layer of counts takes the posterior of the one before as its prior: the query, then the segment.
+    Each layer of counts takes the posterior of the one before as its prior: the query, then the segment. The first
+    prior is multiplied by `inherited`.
     """
-    rate, shape = attraction(
-        prior, ranks, queries["phase"], queries["level"], layers[0].exposure, layers[0].events[..., 0]
-    )
+    level = queries["level"] * inherited
+    per_value: Floats | float = 1
+    if log_values is not None:
+        level, per_value = level * prior.for_value(log_values), np.exp(-prior.conversion_value_slope * log_values)
+    rate, shape = attraction(prior, ranks, queries["phase"], level, layers[0].exposure, layers[0].events[..., 0])
     rates = [rate]
     for exposure, events, divergence in layers[1:]:
         rate, shape = _updated(rate, shape, divergence, exposure, events[..., 0])
@@ -59,14 +74,18 @@ def estimate(
     variance: Floats | float = 0.0
     for slot, weight in enumerate(weights):
         if slot and weight:
-            conversion: tuple[Floats | float, Floats | float] = prior.per_click[slot], CONVERSION_STRENGTH
+            conversion: tuple[Floats | float, Floats | float] = prior.per_click[slot] * per_value, CONVERSION_STRENGTH
             for (exposure, events, divergence), clicked in zip(layers, rates, strict=True):
                 # Segments that click alike may still buy differently.
                 apart = None if divergence is None else divergence + CONVERSION_DIVERGENCE * (divergence > 0)
                 conversion = _updated(*conversion, apart, clicked * exposure, events[..., slot])
             part = weight * conversion[0]
             per_click, variance = per_click + part, variance + part * part / conversion[1]
-    return rate * per_click, np.sqrt(1 / shape + variance / per_click**2), per_click
+    variance = 1 / shape + variance / per_click**2
+    if log_values is not None:
+        # A dear result is clicked so seldom that trying it teaches little, so it is tried less.
+        variance = variance * np.minimum(prior.for_value(log_values), 1)
+    return rate * per_click, np.sqrt(variance), per_click
 
 
 def exposure_of(prior: Prior, documents: Records) -> Floats:
@@ -82,7 +101,7 @@ def query_levels(prior: Prior, table: Table) -> Floats:
     """
     documents, owners, count = table.documents, table.owners(), len(table.queries)
     mean, strength = prior.expect(documents["rank"], table.queries["phase"][owners])
-    expected = mean * exposure_of(prior, documents)
+    expected = mean * prior.for_value(documents["log_value"]) * exposure_of(prior, documents)
     # However often one document is shown, it remains a single sample of its query's level.
     say = strength / (strength + expected)
     observed = np.bincount(owners, say * documents["events"][:, 0], count)
@@ -92,8 +111,5 @@ def query_levels(prior: Prior, table: Table) -> Floats:
 
 def best_rate(prior: Prior, table: Table) -> float:
     """The highest click rate in a table of one query, or what is expected of the first rank if it is empty."""
-    documents, phase, level = table.documents, table.queries["phase"], table.queries["level"]
-    rates, _ = attraction(
-        prior, documents["rank"], phase, level, exposure_of(prior, documents), documents["events"][:, 0]
-    )
+    rates, _ = stored_attraction(prior, table.documents, table.queries)
     return float(rates.max() if len(rates) else prior.mean_by_rank[0])

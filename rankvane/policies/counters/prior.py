@@ -7,6 +7,7 @@ import numpy as np
 
 from rankvane.arrays import Floats, Ints
 from rankvane.policies.counters.positions import TYPICAL_POSITIONS
+from rankvane.policies.counters.rank_effect import DEFAULT_EFFECT
 from rankvane.policies.counters.table import MAX_REWARD_TYPES
 
 # Curves over the incoming rank are straight in log-log between knots at ranks 1, 2, 4, ... 1,024.
@@ -31,6 +32,17 @@ class Prior(msgspec.Struct, frozen=True, dict=True):
     """By knot: the gamma shape, which is how many clicks the mean is worth."""
     per_click: tuple[float, ...] = (1.0,) + (0.1,) * (MAX_REWARD_TYPES - 1)
     """By reward slot: events of that type for each click."""
+    value_slope: float = 1
+    """The power of a candidate's value by which its click rate falls. At 1 the two cancel, and value moves nothing."""
+    conversion_value_slope: float = 0
+    """The same for its events for each click."""
+    rank_effect: float = DEFAULT_EFFECT
+    """See `rank_effect`."""
+
+    def for_value(self, log_values: Floats) -> Floats:
+        """Return what the mean click rate is multiplied by for candidates of these values."""
+        factors: Floats = np.exp(np.float32(-self.value_slope) * log_values, dtype=np.float32)
+        return factors
 
     @cached_property
     def bias_by_band(self) -> Floats:

@@ -29,7 +29,7 @@ def judge_segments(prior: Prior, table: Table, mix: Floats, searches: int) -> Fl
         prior,
         documents["rank"][parents],
         queries["phase"][owners[parents]],
-        queries["level"][owners[parents]],
+        queries["level"][owners[parents]] * prior.for_value(documents["log_value"][parents]),
         np.maximum(exposure[parents] - exposure[rows], 0),
         np.maximum(clicks[parents] - clicks[rows], 0),
     )

@@ -4,13 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rankvane.arrays import Flags, Ints, Records
+from rankvane.arrays import Flags, Ints, Keys, Records, locate
 from rankvane.policies.clickers import CLICKER_FIELDS
 from rankvane.policies.counters.positions import BAND_COUNT
 
 MAX_REWARD_TYPES = 8
 # What fewer people have typed may be personal. Searches that name nobody may all be one person's, so it takes many.
 COMMON_PEOPLE, COMMON_ANONYMOUS = 3, 50
+USUAL_MARKS = 8
+
 # A query's counters go back to its first search, or have been restarted and await a verdict, or stay restarted.
 SETTLED, TESTING, SHIFTED = range(3)
 
@@ -31,6 +33,15 @@ QUERY = np.dtype(
         ("people", "<f8"),  # how many different people made the rest
         ("repetition", "<f8"),  # the sum over those people of the logarithm of their searches
         ("first_people", "<u2", (COMMON_PEOPLE, 2)),  # marks of their users and sessions, or zeros
+        ("usual_list", "<u2", USUAL_MARKS),  # this and the next are for `usual_list`
+        ("usual_votes", "u1"),
+        ("traffic_at", "<f8"),  # the rest are for `dilution`: the shard's traffic at its latest search
+        ("gap", "<f4"),  # the traffic between two of its searches lately
+        ("usual_searches", "<f4"),
+        ("usual_traffic", "<f4"),
+        ("short_expected", "<f4"),  # since its clicks began to fall short
+        ("short_clicks", "<f4"),
+        ("robots", "<f2"),  # their share of its searches lately
     ]
 )
 DOCUMENT = np.dtype(
@@ -40,10 +51,13 @@ DOCUMENT = np.dtype(
         *CLICKER_FIELDS,
         ("gain", "<f4"),  # what exp3 has added to its log weight
         ("seen_at", "<u4"),  # when it was last a candidate, in seconds
-        ("rank", "<u4"),  # its incoming rank then, from zero
+        ("rank", "<u4"),  # its usual incoming rank, from zero
         ("shown", "<f4", BAND_COUNT),  # weighted
         ("clicked", "<f4", BAND_COUNT),  # weighted
         ("events", "<f4", MAX_REWARD_TYPES),  # weighted, by reward slot; slot 0 is the click
+        ("rank_offset", "<f4"),  # its mean log rank less that of `rank`
+        ("listed", "u1"),  # how many lists that mean rests on
+        ("log_value", "<f2"),  # see `values`
     ]
 )
 
@@ -62,6 +76,22 @@ class Table:
     """Grouped by query, in the order of `queries`."""
     names: list[str]
     """The id of each document."""
+
+    def __add__(self, other: "Table") -> "Table":
+        queries, documents = (
+            np.concatenate([self.queries, other.queries]),
+            np.concatenate([self.documents, other.documents]),
+        )
+        return Table(queries, documents, self.names + other.names)
+
+    def rows(self, keys: Keys) -> Records:
+        """Return the DOCUMENT record of each key, which is blank for one that has none."""
+        rows = locate(self.documents["key"], keys)
+        found: Records = (
+            self.documents.take(rows, mode="clip") if len(self.documents) else np.zeros(len(keys), DOCUMENT)
+        )
+        found[rows < 0] = np.zeros(1, DOCUMENT)
+        return found
 
     def owners(self) -> Ints:
         """The index of each document's query."""

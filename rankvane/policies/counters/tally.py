@@ -15,17 +15,22 @@ DOCUMENTS_KEPT = 256, 3000
 REWARDED_DOCUMENTS_KEPT = 1000
 # A float32 stops counting at 16 million, so evidence is halved well before. Rates stay as they are.
 MAX_EVIDENCE = 1e6
+# A document's usual rank is the mean over about this many lists.
+_RANK_MEMORY = 200
 
 
 class Candidates(NamedTuple):
-    """Every candidate of some searches, in the order they were made."""
+    """Every candidate of some lists, in the order in which those were last searched."""
 
     owners: Ints
     keys: Keys
-    names: list[str]
+    names: Records
     ranks: Ints
     times: Ints
     list_sizes: Ints
+    log_values: Floats
+    listed: Ints
+    """In how many searches it had this rank in its query's usual list."""
 
 
 class Impressions(NamedTuple):
@@ -73,11 +78,11 @@ def tally(
     documents[: len(table.documents)] = table.documents
     documents["key"][len(table.documents) :] = new_keys
     owners = np.concatenate([table.owners(), candidates.owners[new]])
-    names = table.names + [candidates.names[index] for index in new.tolist()]
+    names = table.names + candidates.names[new].tolist()
 
     present = np.flatnonzero(rows >= 0)
     documents["seen_at"][rows[present]] = candidates.times[present]
-    documents["rank"][rows[present]] = candidates.ranks[present]
+    _follow_ranks(documents, rows[present], candidates, present)
 
     shown_rows = rows[shown.candidates]
     np.add.at(documents["impressions"], shown_rows, np.uint64(1))
@@ -101,6 +106,21 @@ def tally(
     kept = _worth_keeping(documents, owners, np.clip(2 * queries["widest"], *DOCUMENTS_KEPT), stale_before)
     queries["documents"] = np.bincount(owners[kept], minlength=len(queries))
     return Table(queries, documents[kept], np.array(names, object)[kept].tolist())
+
+
+def _follow_ranks(documents: Records, rows: Ints, candidates: Candidates, present: Ints) -> None:
+    """Keep each document's mean log rank and its latest value. Other lists say them only until a usual one has."""
+    ranks, listed = candidates.ranks[present], candidates.listed[present]
+    unlisted = documents["listed"][rows] == 0
+    documents["rank"][rows[unlisted]] = ranks[unlisted]
+    telling = unlisted | (listed > 0)
+    documents["log_value"][rows[telling]] = candidates.log_values[present[telling]]
+    added = np.bincount(rows, listed, len(documents))
+    lists = np.maximum(np.minimum(documents["listed"] + added, _RANK_MEMORY), added)
+    before = np.log1p(documents["rank"]) + documents["rank_offset"]
+    means = before + np.bincount(rows, listed * (np.log1p(ranks) - before[rows]), len(documents)) / np.maximum(lists, 1)
+    documents["rank"], documents["listed"] = np.rint(np.expm1(means)), np.minimum(lists, _RANK_MEMORY)
+    documents["rank_offset"] = (means - np.log1p(documents["rank"])).round(4)
 
 
 def _worth_keeping(documents: Records, owners: Ints, room: Floats, stale_before: float) -> Ints:

@@ -47,6 +47,8 @@ class Examples(NamedTuple):
     """Two columns: marks of the user and of the session."""
     usual_logits: Floats
     """The mean logit of the search's candidates when it was decided; NaN if another model decided."""
+    value_logits: Floats
+    """What is expected of the candidate's `value`. It is added to the logit, and is not fitted."""
 
 
 class Variances(NamedTuple):
@@ -175,7 +177,9 @@ def _fit(
         Disjoint(evidence, own_variances, own_terms, owners, uncertain=True),
     ]
     fixed = model.RANK_LOGITS[ranks] + model.POSITION_LOGITS[bands] + np.vecdot(standing, own_terms) * (owners < 0)
-    batch = Batch(examples.outcomes, examples.weights, fixed + sum(group.logits() for group in groups))
+    batch = Batch(
+        examples.outcomes, examples.weights, fixed + examples.value_logits + sum(group.logits() for group in groups)
+    )
     position_logits = model.POSITION_LOGITS + model.POSITION_TERMS @ groups[0].means[0, model.POSITIONS]
     if _has_drifted(progress, batch, examples.usual_logits + position_logits[bands]):
         progress.faded -= math.log(_KEPT_AFTER_DRIFT)

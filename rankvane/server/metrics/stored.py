@@ -73,6 +73,8 @@ def _health(status: Status) -> Iterator[Metric]:
     yield GaugeMetricFamily("rankvane_archive_days_until_full", "Until it fills its disk, at its present pace", days)
     for name, text, field in (
         ("damaged_records", "Records that were ever set aside because they could not be decoded", "damaged"),
+        ("click_level", "Recent clicks over the usual", "click_level"),
+        ("robot_share", "The share of recent searches that were set aside as not human", "robot_share"),
         ("learner_up", "Whether a learner holds the lease", "learner"),
         ("learner_lag_seconds", "How far the learner is behind the log", "lag_s"),
         ("learner_lag_records", "Records that the learner has not read", "lag"),

@@ -15,6 +15,7 @@ const SPANS = [["600", "Last 10 minutes"], ["21600", "Last 6 hours"], ["604800",
 const REFRESH_MS = 2000;
 const DISK_WARNING_DAYS = 7;
 const LATE_S = 30;
+const LOW_CLICKS = 0.5;
 const $ = (selector) => document.querySelector(selector);
 const titleOf = (name) => name[0].toUpperCase() + name.slice(1);
 
@@ -70,6 +71,10 @@ function troubles(status) {
     !status.logging && "Redis is too full to log. Searches get the caller's order.",
     !status.learner && "No learner is running. Searches are logged, and nothing new is learned.",
     status.learner && status.lag_s > LATE_S && `The learner is ${brief(status.lag_s)} s behind.`,
+    ...Object.entries(status.surfaces).map(
+      ([name, { click_level: level }]) =>
+        level < LOW_CLICKS && `Clicks on ${name} are at ${Math.round(100 * level)}% of the usual. Check the tracking.`,
+    ),
     status.archive_error && `The archive cannot be written: ${status.archive_error}`,
     !status.archive_error &&
       (status.archive_days_until_full ?? Infinity) < DISK_WARNING_DAYS &&

@@ -4,7 +4,16 @@ from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from rankvane.records.log import CREDITED_FIELD, REWARD_IDENTITY, WEIGHTS_FIELD, Entry, EntryId, Outcomes, unpack_entry
+from rankvane.records.log import (
+    CREDITED_FIELD,
+    REWARD_IDENTITY,
+    VIEWS_FIELD,
+    WEIGHTS_FIELD,
+    Entry,
+    EntryId,
+    Outcomes,
+    unpack_entry,
+)
 from rankvane.store.keys import ShardKeys
 from rankvane.store.log.clock import Clock
 from rankvane.store.redis.client import RedisClient
@@ -90,6 +99,7 @@ class LogReader:
         for entry, flat in zip(entries, stored, strict=True):
             fields = dict(zip(flat[::2], flat[1::2], strict=True))
             weights, credited = fields.pop(WEIGHTS_FIELD, b""), fields.pop(CREDITED_FIELD, b"")
+            fields.pop(VIEWS_FIELD, None)
             events = list(REWARD_IDENTITY.iter_unpack(b"".join(fields)))
             skew_ms = clock.to_wall(entry.ms) - entry.ms
             outcomes.append(Outcomes(entry, events, weights, list(fields.values()), credited, skew_ms))

@@ -6,7 +6,14 @@ import msgspec
 import numpy as np
 
 from rankvane.arrays import Floats, Keys
-from rankvane.records.log import REWARD_ENTRY, WEIGHTS_FIELD, ConversionIndex, EntryId
+from rankvane.models.batches import Counted
+from rankvane.records.log import (
+    REWARD_ENTRY,
+    VIEWS_FIELD,
+    WEIGHTS_FIELD,
+    ConversionIndex,
+    EntryId,
+)
 from rankvane.records.surface import Surface
 from rankvane.store.log.reader import LogReader
 from rankvane.store.redis.client import RedisClient, read_fields
@@ -28,9 +35,12 @@ class ShardReader(LogReader):
         rewards: list[bytes] = self.client.one("ZRANGEBYLEX", self.keys.pending, "-", bound, "LIMIT", 0, limit)
         return rewards
 
-    def read_weights(self, entries: Sequence[EntryId]) -> dict[EntryId, bytes]:
-        stored = self.client.call(*[("HGET", f"{self.keys.rewards}{entry}", WEIGHTS_FIELD) for entry in entries])
-        return {entry: weights for entry, weights in zip(entries, stored, strict=True) if weights}
+    def read_counted(self, entries: Sequence[EntryId]) -> dict[EntryId, Counted]:
+        """Read how the decisions of these entries were counted, for those in which any was not counted as usual."""
+        stored = self.client.call(
+            *[("HMGET", f"{self.keys.rewards}{each}", WEIGHTS_FIELD, VIEWS_FIELD) for each in entries]
+        )
+        return {entry: Counted(*each) for entry, each in zip(entries, stored, strict=True) if any(each)}
 
     def scan_queries(self, cursor: int) -> tuple[int, dict[int, bytes]]:
         after, flat = self.client.one("HSCAN", self.keys.queries, cursor, "COUNT", _PAGE_QUERIES)
