@@ -10,6 +10,7 @@ from loadtest import (
     counterfactuals,
     drills,
     everything,
+    fitted,
     learning,
     memory,
     ranking,
@@ -20,6 +21,7 @@ from loadtest import (
     verdicts,
 )
 from loadtest.results import Result, show
+from loadtest.traffic import benchmark as traffic
 
 
 def main() -> None:
@@ -27,6 +29,8 @@ def main() -> None:
         "speed": speed.run,
         "features": speed.with_features,
         "learning": learning.run,
+        "traffic": lambda rounds: traffic.run(rounds, arguments.only),
+        "fitted": lambda rounds: fitted.run(arguments.data),
         "context": context.run,
         "mistakes": lambda rounds: context.mistakes(rounds, arguments.data),
         "shifts": shifts.run,
@@ -54,7 +58,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3, help="how many runs or seeds each figure rests on")
     parser.add_argument("--data", type=Path, help="the folder of data, for the benchmarks that need some")
     parser.add_argument("--obp", help="a Python that has Open Bandit Pipeline, for `million`")
-    parser.add_argument("--only", default="", help="of `drills` and `everything`, those with this in their name")
+    parser.add_argument("--only", default="", help="run only the drills or cases with this in their name")
     arguments: argparse.Namespace = parser.parse_args()
     if unknown := set(arguments.names) - set(benchmarks):
         parser.error(f"there is no benchmark {unknown.pop()!r}")

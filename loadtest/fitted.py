@@ -1,8 +1,6 @@
 """The default policy against the logged order, with users fitted to the real logs of NAVER and Yandex."""
 
-import json
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -10,10 +8,9 @@ from loadtest.results import Result
 from rankvane.cli.simulate_logged import read_pages
 from rankvane.policies.thompson import Thompson
 from rankvane.simulation.fitted.play import play_fitted
-from rankvane.simulation.fitted.world import LoggedPages, fitted_world
+from rankvane.simulation.fitted.world import fitted_world
 from rankvane.simulation.queries.contenders import RankvaneContender
 from rankvane.simulation.queries.report import figures
-from rankvane.tabular.tables import read_lines
 
 SHOWN = 10
 SEEDS = range(100_000, 100_003)
@@ -34,7 +31,7 @@ def run(data: Path | None) -> list[Result]:
         return [Result("skipped", "pass --data with the folder that has naver.jsonl.gz and yandex.jsonl.gz")]
     results = []
     for name, file in files.items():
-        world = fitted_world(_pages(file), SHOWN)
+        world = fitted_world(read_pages(str(file), SHOWN), SHOWN)
         runs = [
             figures(play_fitted(world, RankvaneContender(Thompson(), world, seed), int(world.searches.sum()), seed))
             for seed in SEEDS
@@ -45,12 +42,3 @@ def run(data: Path | None) -> list[Result]:
             result = Result(f"{name}: {what}", measured)
             results.append(result._replace(target="above 0", met=lifts.mean() > 0) if key in _TARGETS else result)
     return results
-
-
-def _pages(file: Path) -> LoggedPages:
-    """Read a log without the searches that list a result twice, which the reader refuses. NAVER's has 90."""
-    with TemporaryDirectory() as folder:
-        clean = Path(folder, "log.jsonl")
-        lines = ((line, json.loads(line)["results"]) for line in read_lines(file))
-        clean.write_text("".join(line for line, ids in lines if len(set(ids)) == len(ids)), encoding="utf-8")
-        return read_pages(str(clean), SHOWN)

@@ -1,0 +1,1 @@
+"""Things that happen at every site, each played beside a clean twin."""
