@@ -28,7 +28,7 @@ _TRUST = {"operator": 2.0, "clicks": -3.0, "signal": -1.0}
 _LOOKS = 1.5
 _CANDIDATES_TRIED = 10, 50
 # After this many times that, searches that bring under this share of the expected clicks are taken for robots'.
-_EXPLORED_IN_VAIN, _UNANSWERED = 3, 0.5
+_EXPLORED_IN_VAIN, _UNANSWERED = 2, 0.6
 _NEAR_BEST = 0.75
 _FALLEN = 0.55
 _NEW_LEADER_SIGMAS = 3.5

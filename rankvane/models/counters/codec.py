@@ -91,7 +91,7 @@ def put_counted(state: State, table: Table) -> None:
     """Store counters after traffic. A late reward does not bring back a query that retention has dropped."""
     queries = table.queries
     searched = (queries["searches"] > 0) | (queries["documents"] > 0)
+    # Searches weigh nothing while no clicks arrive, but they still show that a query recurs.
+    once = (np.maximum(queries["searches"], queries["people"] + queries["anonymous"]) < 2) & (queries["restarts"] == 0)
     packed = compress(zip(queries["key"].tolist(), pack_table(table), strict=True), searched.tolist())
-    state.put(
-        QUERIES, dict(packed), set(queries["key"][(queries["searches"] < 2) & (queries["restarts"] == 0)].tolist())
-    )
+    state.put(QUERIES, dict(packed), set(queries["key"][once].tolist()))
