@@ -17,7 +17,7 @@ from rankvane.policies.counters.table import DOCUMENT, QUERY
 from rankvane.policies.counters.usual_list import view_keys
 from rankvane.records.log import Decision, Listing, unpack_ids
 
-# `mean` and `doubt` are of the reward of a look, `per_click` is the reward of a click, and `gain` is exp3's.
+# `mean` and `stddev` are of the reward of a look, `per_click` is the reward of a click, and `gain` is exp3's.
 BELIEF = np.dtype([("document", "<u8"), ("mean", "<f4"), ("stddev", "<f4"), ("per_click", "<f4"), ("gain", "<f4")])
 _UNKNOWN_DOCUMENT = bytes(DOCUMENT.itemsize)
 # More than the weight that one person's searches can add up to.
@@ -78,7 +78,7 @@ class BeliefCache:
             keys = (np.array(query_keys, np.uint64) ^ views).tolist()
             queries, counters = counters_of(keys, documents, self.counters(set(keys)))
         witnessed = is_witnessed(queries)
-        effect = np.exp(prior.rank_effect * rises(counters, ranks) * first_page[:, None]) if prior.rank_effect else 1
+        effect = np.exp(prior.rank_effect * rises(counters, ranks) * first_page[:, None])
         layers = [Counts(exposure_of(prior, counters) * witnessed / effect, counters["events"] * witnessed[..., None])]
         if any(segments):
             headers, own = counters_of(segment_keys, documents, self._queries)

@@ -37,8 +37,8 @@ class RankEffect(msgspec.Struct):
 
 def rises(documents: Records, ranks: Ints) -> Floats:
     """Return the logarithm of each document's usual rank over this one. It is zero where none is usual yet."""
-    usual = np.log1p(documents["rank"], dtype=np.float32) + documents["rank_offset"]
-    found: Floats = (usual - np.log1p(ranks, dtype=np.float32)) * (documents["listed"] > 0)
+    ratios = (documents["rank"].astype(np.float32) + 1) / (ranks.astype(np.float32) + 1)
+    found: Floats = (np.log(ratios) + documents["rank_offset"]) * (documents["listed"] > 0)
     return found
 
 

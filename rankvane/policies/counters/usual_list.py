@@ -11,6 +11,7 @@ from rankvane.policies.counters.table import USUAL_MARKS
 
 # A usual search outweighs this many others, up to a limit. When it is outweighed, the list has changed for good.
 _USUAL_VOTES, _MOST_VOTES = 4, 40
+_PLACES = np.arange(USUAL_MARKS)
 _VIEW_SALT = np.uint64(0xD6E8FEB86659FD93)
 
 
@@ -30,13 +31,11 @@ def follow_lists(queries: Records, owners: Ints, documents: Keys, sizes: Ints, s
 
     `owners` has each list's query, and `searches` how many first pages had it. Later pages are never views.
     """
-    longest_last, starts = np.lexsort((searches, sizes)), sizes.cumsum() - sizes
+    longest_last, marks = np.lexsort((searches, sizes)), _first_marks(documents, sizes)
 
     def adopt(chosen: Flags) -> None:
         lists = longest_last[chosen[longest_last]]
-        places = np.arange(USUAL_MARKS)
-        marks = _marks(documents.take(starts[lists, None] + places, mode="clip")) * (places < sizes[lists, None])
-        queries["usual_list"][owners[lists]] = marks
+        queries["usual_list"][owners[lists]] = marks[lists]
 
     first = (searches > 0) & (sizes > 0)
     if not first.any():
@@ -54,12 +53,24 @@ def follow_lists(queries: Records, owners: Ints, documents: Keys, sizes: Ints, s
 
 def _missing(queries: Records, documents: Keys, sizes: Ints) -> tuple[Ints, Ints]:
     """Count the results of its query's usual list that each list lacks, and those that there are."""
-    usual, lists = queries["usual_list"], np.arange(len(sizes)).repeat(sizes)
-    rows, places = np.nonzero(usual[lists] == _marks(documents)[:, None])
+    usual = queries["usual_list"]
     absent = usual != 0
     marked = absent.sum(axis=1)
-    absent[lists[rows], places] = False
+    # Most lists start exactly as usual, and need no search.
+    absent &= usual != _first_marks(documents, sizes)
+    if absent.any():
+        lists = np.arange(len(sizes)).repeat(sizes)
+        searched = absent.any(axis=1)[lists]
+        rows, places = np.nonzero(usual[lists[searched]] == _marks(documents[searched])[:, None])
+        absent[lists[searched][rows], places] = False
     return absent.sum(axis=1), marked
+
+
+def _first_marks(documents: Keys, sizes: Ints) -> Ints:
+    """Return the marks of each list's first results, and zeros where it is too short."""
+    firsts = np.append(documents, np.uint64(0)).take((sizes.cumsum() - sizes)[:, None] + _PLACES, mode="clip")
+    marks: Ints = _marks(firsts) * (sizes[:, None] > _PLACES)
+    return marks
 
 
 def _marks(documents: Keys) -> Ints:
