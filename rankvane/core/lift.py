@@ -23,7 +23,7 @@ _COHORTS = 2 * GROUPS
 
 
 def cohort_of(epoch: int, holdout: bool, bucket_hash: int) -> int:
-    """Never zero, which stands for a search by nobody in particular."""
+    """Return a person's cohort. It is never zero, which stands for a search by nobody in particular."""
     return (epoch + 1) * _COHORTS + holdout * GROUPS + bucket_hash % GROUPS
 
 
@@ -36,6 +36,7 @@ def count_lift(summary: Summary, epoch: int, searches: Ints, clicks: Ints) -> No
 
 
 def measure_lift(shards: Sequence[Summary], epoch: int) -> Lift:
+    """Return the lift over the holdout, from the summaries of all shards."""
     searches, clicks = np.sum([_totals(each, epoch) for each in shards], axis=0).reshape(2, 2, GROUPS)
     policy, holdout = (LiftArm(int(searches[arm].sum()), int(clicks[arm].sum())) for arm in (0, 1))
     if not (policy.searches and holdout.clicks):

@@ -17,6 +17,8 @@ _GRADE_STEPS = 0.5, 1, 2, 4
 
 
 class Judgment(NamedTuple):
+    """How relevant a document is to a query, and the counts behind that."""
+
     query: str
     document: str
     grade: int

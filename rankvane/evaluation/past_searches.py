@@ -13,7 +13,7 @@ from rankvane.evaluation.slates import Log, in_order
 
 
 def parts_of(log: Log, surface: str, kinds: Collection[str]) -> Iterator[ImportRequest]:
-    """An id is a hash of all searches so far, so a log keeps its ids however it was saved, and as it grows."""
+    """Cut a log into requests. An id hashes all searches so far, so a log keeps its ids as it grows."""
     digest, waiting, ids, results = xxh3_128(), list[PastSearch](), list[str](), 0
     for search in _searches(log, kinds):
         if len(waiting) == MAX_BATCH or results + len(search.results) > MAX_IMPORTED_RESULTS:

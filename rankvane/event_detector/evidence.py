@@ -39,7 +39,7 @@ class Comparison(NamedTuple):
         return self.mean * self.exposure
 
     def evidence(self, least: Floats | float = 1.0, most: Floats | float = 1.0) -> Floats:
-        """For each query, the log odds of a change.
+        """Return the log odds of a change for each query.
 
         A query's clicks may all be scaled by anything from `least` to `most` without that counting as one.
         """
@@ -62,7 +62,7 @@ class Comparison(NamedTuple):
 
 
 def compare(prior: Prior, former: Table, recent: Table) -> Comparison:
-    """Both tables have the same queries, under the same keys."""
+    """Set recent counts beside former rates. Both tables have the same queries, under the same keys."""
     exposure = exposure_of(prior, recent.documents).astype(float)
     shown = exposure > 1e-3
     documents, owners = recent.documents[shown], recent.owners()[shown]

@@ -38,13 +38,15 @@ _BUSY_CLICKS = 300
 
 
 class Verdict(NamedTuple):
+    """Whether a restarted query had changed, with the evidence."""
+
     changed: bool
     evidence: float
     conclusive: bool
 
 
 def hoped_rate(prior: Prior, former: Table) -> float:
-    """The prior mean of every document while testing. It is high where a page shows few and clicks repay trying."""
+    """Return each document's prior mean in a test. It is high where a page shows few and clicks repay trying."""
     best, documents = best_rate(prior, former), former.documents
     on_a_page = documents["shown"].sum() / max(documents["shown"][:, 0].sum(), 1)
     unseen = 1 - min(on_a_page / max(former.queries["widest"][0], 1), 1)
@@ -55,7 +57,7 @@ def hoped_rate(prior: Prior, former: Table) -> float:
 def judge(
     event: Event, prior: Prior, former: Table, fresh: Table, levels: tuple[float, float], buckets: float
 ) -> Verdict | None:
-    """None while it is too early.
+    """Return the verdict on a restart, or None while it is too early.
 
     `levels` bound how far all clicks may be scaled for other reasons than a change. `buckets` is the age of the
     phase, less a click window.
@@ -92,5 +94,5 @@ def judge(
 
 
 def has_returned(prior: Prior, earlier: Table, fresh: Table) -> bool:
-    """Whether the fresh clicks are those of an earlier meaning."""
+    """Say whether the fresh clicks are those of an earlier meaning."""
     return bool(earlier.documents["clicks"].any() and compare(prior, earlier, fresh).evidence()[0] < -_RETURNED)

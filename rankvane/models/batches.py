@@ -149,7 +149,7 @@ class SettledDecision(NamedTuple):
         return np.frombuffer(self.entry.location, np.float32, self.decision.size, 4 * self.first_candidate)
 
     def rewards(self, weights: Sequence[float]) -> dict[int, float]:
-        """By candidate's index: the weights of its events, times its value."""
+        """Return, by candidate's index, the weights of its events times its value."""
         if not self.events:
             return {}
         decision, rewards = self.decision, dict[int, float]()
@@ -161,6 +161,7 @@ class SettledDecision(NamedTuple):
 
 
 def settled_decisions(closed: Sequence[tuple[Entry, Outcomes]]) -> list[SettledDecision]:
+    """Split closed entries into their decisions."""
     settled = []
     for entry, outcomes in closed:
         entry_id, events, stored_weights, *_ = outcomes

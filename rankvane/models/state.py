@@ -17,7 +17,7 @@ class State(Protocol):
     def get(self, key: str, fields: Sequence[Field]) -> list[bytes | None]: ...
 
     def sample(self, key: str, count: int) -> list[bytes]:
-        """Draw up to `count` values, from all of the surface's shards."""
+        """Draw up to `count` values, from all of the surface's shards. Writes that are not yet stored may be missed."""
 
     def put(self, key: str, values: Mapping[Any, bytes | None], rare: Container[Field] = ()) -> None:
         """Write values, and delete those that are None. When memory is short, `rare` queries are the first to go."""

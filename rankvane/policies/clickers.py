@@ -21,5 +21,6 @@ def count_clicks(records: Records, rows: Ints, people: Ints) -> Flags:
 
 
 def is_pushed(records: Records, rows: Ints) -> Flags:
+    """Say which of these documents owe all their clicks to one person."""
     pushed: Flags = records["clicker"][rows].any(axis=1) & (records["clicks"][rows] >= _PUSHED_CLICKS)
     return pushed

@@ -22,6 +22,8 @@ class Allocation(msgspec.Struct):
 
 
 class Summary(msgspec.Struct):
+    """What the learner keeps about a shard as a whole."""
+
     searches: int = 0
     weighted: float = 0
     """`searches` after the discount for people who repeat themselves."""
@@ -67,4 +69,5 @@ class Summary(msgspec.Struct):
 
 
 def decode_summary(stored: bytes | None) -> Summary:
+    """Decode a stored summary, or return an empty one."""
     return msgspec.msgpack.decode(stored, type=Summary) if stored else Summary()

@@ -83,7 +83,7 @@ class Offline:
     def select(
         self, requests: list[SelectRequest], now_s: float, explore: bool = True, log: bool = True
     ) -> list[list[int]]:
-        """For each request, the indexes of the candidates to show."""
+        """Learn what is due, then return the indexes of the candidates to show for each request."""
         now_ms = round(now_s * 1000)
         self._learn(now_ms)
         if not requests:
@@ -116,17 +116,17 @@ class Offline:
         heapq.heappush(self._arriving, (arrival_ms, logged.id, len(logged.events), packed))
 
     def click(self, orders: Ints, clicks: Flags) -> None:
-        """Both have a row for each request of the latest `select`, and a column for each place."""
+        """Click results of the latest `select`. Both arrays have a row for each request and a column for each place."""
         for request, candidate in zip(clicks.nonzero()[0].tolist(), orders[clicks].tolist(), strict=True):
             self.reward(request, candidate)
 
     def announce(self, query: str, now_s: float) -> None:
-        """As POST /api/events does."""
+        """Announce an event, as POST /api/events does."""
         query = normal_query(query)
         self._commands.append(Announcement(self._keyring.query_key(query), query, round(now_s * 1000) - 1))
 
     def publish(self, story: str, now_s: float) -> None:
-        """As POST /api/news does."""
+        """Publish a story, as POST /api/news does."""
         self._story_count += 1
         self._stories.append(StoredStory(str(self._story_count), round(now_s * 1000), story))
 

@@ -30,6 +30,8 @@ _MOST_SAY = 5
 
 
 class Mark(NamedTuple):
+    """A query's counters when its evidence for a change last stood at zero."""
+
     counters: bytes
     time_ms: int
 
@@ -44,12 +46,12 @@ class Cusum:
         self._lateness_ms, self._clicks = window_ms / 2, 1
 
     def note_lateness(self, lateness_ms: Floats) -> None:
-        """How long after their showings were counted some clicks came."""
+        """Record how long after their impressions were counted some clicks came."""
         self._clicks = min(self._clicks, _LATENESS_CLICKS) + len(lateness_ms)
         self._lateness_ms += float((lateness_ms - self._lateness_ms).sum()) / self._clicks
 
     def levels(self, age_ms: int, window_ms: int) -> tuple[float, float]:
-        """How far the clicks of so young a phase may be scaled, if every open window could still bring some."""
+        """Return how far the clicks of so young a phase may be scaled, if every open window could still bring some."""
         least, most = _levels(np.array(window_ms / max(age_ms, 1)), np.array(self._surface_level))
         return float(least), float(most)
 
@@ -60,7 +62,7 @@ class Cusum:
         counted_ms: int,
         read_queries: Callable[[Sequence[int]], Sequence[bytes | None]],
     ) -> dict[int, float]:
-        """The evidence for a change in each of these queries for which there is any."""
+        """Return the evidence for a change in each of these queries for which there is any."""
         # Counters that are younger than clicks are late lack most of theirs.
         ripe_ms = counted_ms - _LATENESS_MARGIN * self._lateness_ms
         keys = [key for key in keys if self._first_seen_ms.setdefault(key, counted_ms) <= ripe_ms]

@@ -16,6 +16,8 @@ _MOST_SNAPSHOTS_OF_A_QUERY = 3
 
 
 class EventLog:
+    """A shard's events, and the changes of state that restart a query or end its test."""
+
     def __init__(self, events: Iterable[Event], shard: int = 0, shard_count: int = 1) -> None:
         self._first_id, self._id_step = shard + 1, shard_count
         self.events = {event.id: event for event in sorted(events, key=lambda event: event.id)}
@@ -23,14 +25,14 @@ class EventLog:
         """By id, since the caller last emptied this. None for one that is gone."""
 
     def of_query(self, key: int) -> list[Event]:
-        """Oldest first."""
+        """Return a query's events, oldest first."""
         return sorted((event for event in self.events.values() if event.key == key), key=lambda event: event.time_ms)
 
     def testing(self) -> dict[int, Event]:
         return {event.key: event for event in self.events.values() if event.state == "testing"}
 
     def may_fade(self, since_ms: int) -> dict[int, Event]:
-        """By query, its latest restart if that is recent, confirmed, and no return itself."""
+        """Return, by query, its latest restart if that is recent, confirmed, and no return to an earlier meaning."""
         latest = {event.key: event for event in self.events.values() if event.state != "dismissed"}
         return {
             key: event
@@ -39,7 +41,7 @@ class EventLog:
         }
 
     def open(self, key: int, query: str, time_ms: int, cause: Cause, features: list[float]) -> Event:
-        """It stands as dismissed unless it is restarted."""
+        """Record a new event. It stands as dismissed unless it is restarted."""
         event = Event(
             max(self.events) + self._id_step if self.events else self._first_id,
             key,
@@ -53,7 +55,7 @@ class EventLog:
         return event
 
     def restart(self, event: Event, snapshots: Snapshots, since_ms: int, mark: bytes | None = None) -> None:
-        """Decisions after `since_ms` belong to the fresh counters."""
+        """Start an event's test. Decisions after `since_ms` belong to the fresh counters."""
         earlier = self._with_snapshots(event.key)
         after_ms = max((each.snapshot_span[1] for each in earlier if each.snapshot_span), default=0)
         for oldest in earlier[: 1 - _MOST_SNAPSHOTS_OF_A_QUERY]:
@@ -82,7 +84,7 @@ class EventLog:
                 self._undo(event, snapshots)
 
     def label(self, event: Event, label: Label, snapshots: Snapshots, now_ms: int) -> None:
-        """A label always teaches the classifier. It moves counters only if no later restart has come since."""
+        """Apply an operator's label. It moves counters only if no later restart has come since."""
         event.label, event.judged_ms = label, now_ms
         self.changed[event.id] = event
         if label == "real" and event.state == "testing":

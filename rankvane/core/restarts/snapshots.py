@@ -45,7 +45,7 @@ class Snapshots:
         return rekeyed(read_table(self._state, [key ^ salt for key in keys]), np.array(keys, np.uint64))
 
     def restart(self, event: Event, mark: bytes | None) -> None:
-        """With a `mark`, the query's counters at an earlier time, what came after it stays in the fresh counters."""
+        """Set a query's counters aside. What came after `mark`, its counters at an earlier time, stays in use."""
         keys = self._family(event)
         whole = self.table(keys)
         former = unpack_table([mark, *self.read_queries(keys[1:])]) if mark else whole

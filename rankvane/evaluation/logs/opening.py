@@ -7,7 +7,7 @@ from rankvane.errors import CommandError
 from rankvane.evaluation.logs import plain_json
 from rankvane.evaluation.logs.archive import read_archive
 from rankvane.evaluation.logs.dsjson import read_dsjson
-from rankvane.evaluation.logs.showings import read_csv
+from rankvane.evaluation.logs.impressions import read_csv
 from rankvane.evaluation.logs.ubi import read_ubi
 from rankvane.evaluation.slates import Log
 from rankvane.tabular.tables import read_lines

@@ -9,8 +9,8 @@ import msgspec
 import pyarrow as pa
 
 from rankvane.contract.messages import MAX_CANDIDATES, Candidate, Candidates, Count, Id
+from rankvane.evaluation.logs.impressions import find_columns, read_impressions
 from rankvane.evaluation.logs.searches import Search, json_lines, read_searches
-from rankvane.evaluation.logs.showings import find_columns, read_showings
 from rankvane.evaluation.slates import Log
 
 Propensity = Annotated[float, msgspec.Meta(gt=0, le=1)]
@@ -79,4 +79,4 @@ def read_rows(file: Path, metrics: list[str]) -> Log:
             cells = {key: [row.get(name) for row in some] for key, name in columns.items()}
             yield pa.table({key: ["" if each is None else str(each) for each in own] for key, own in cells.items()})
 
-    return read_showings(file, chunks, list(columns))
+    return read_impressions(file, chunks, list(columns))

@@ -118,7 +118,7 @@ def _surprise(prior: Prior, queries: Records, counters: Records) -> Floats:
 
 
 def document_keys(listings: Sequence[Listing]) -> tuple[Keys, list[int]]:
-    """One row a listing, padded on the right, and how many in each are real."""
+    """Return a row of document keys for each listing, padded on the right, and each row's real length."""
     lists = [unpack_ids(listing.packed_ids) for listing in listings]
     sizes = list(map(len, lists))
     width = max(sizes)
@@ -127,13 +127,13 @@ def document_keys(listings: Sequence[Listing]) -> tuple[Keys, list[int]]:
 
 
 def is_witnessed(queries: Records) -> Flags:
-    """What a single person did moves nothing, however often they did it, until a second has searched too."""
+    """Say which queries two people have searched. What one person did moves nothing until then."""
     witnessed: Flags = queries["people"] + queries["anonymous"] > 1
     return witnessed
 
 
 def counters_of(query_keys: Sequence[int], documents: Keys, known: Mapping[int, Parts]) -> tuple[Records, Records]:
-    """A column of QUERY records, and a DOCUMENT record for each of `documents`, which has a row for each query."""
+    """Return a column of QUERY records, and a DOCUMENT record for each of `documents`, which has a row a query."""
     queries = np.frombuffer(b"".join([known[key][0] for key in query_keys]), QUERY)[:, None]
     # The blank record comes last, where the -1 of a document that is not found points.
     rows = np.frombuffer(b"".join([*[known[key][1] for key in set(query_keys)], _UNKNOWN_DOCUMENT]), DOCUMENT)

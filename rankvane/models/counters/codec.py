@@ -25,20 +25,23 @@ Parts = tuple[bytes, bytes, bytes]
 
 
 def searches_of(packed: bytes | None) -> float:
+    """Return the weighted searches of a stored query."""
     return float(np.frombuffer(split_query(packed)[0], QUERY)["searches"][0])
 
 
 def are_common(stored: Sequence[bytes | None]) -> list[bool]:
+    """Say which of these stored queries enough people have searched."""
     common: list[bool] = is_common(np.frombuffer(b"".join([split_query(each)[0] for each in stored]), QUERY)).tolist()
     return common
 
 
 def unpacked_size(packed: bytes) -> int:
+    """Return how many bytes a stored query takes once it is unpacked."""
     return plain_size(packed.removeprefix(_LAYOUT))
 
 
 def split_query(packed: bytes | None) -> Parts:
-    """The three parts, still as bytes. None gives those of a query that was never seen."""
+    """Return a query's record, its documents' and their ids, as bytes. None stands for a query never seen."""
     if packed is None:
         return _UNKNOWN_QUERY, b"", _NO_NAMES
     plain = codec.decompress(packed[1:]) if packed[:1] == _LAYOUT else _widened(codec.decompress(packed))
@@ -56,6 +59,7 @@ def _widened(plain: bytes) -> bytes:
 
 
 def unpack_table(stored: Sequence[bytes | None]) -> Table:
+    """Decode stored queries into one table."""
     parts = [split_query(packed) for packed in stored]
     return Table(
         np.frombuffer(bytearray().join([part[0] for part in parts]), QUERY),
@@ -65,6 +69,7 @@ def unpack_table(stored: Sequence[bytes | None]) -> Table:
 
 
 def pack_table(table: Table) -> list[bytes]:
+    """Encode each query of a table for storing."""
     queries, documents = table.queries.tobytes(), table.documents.view(np.uint8).reshape(-1, DOCUMENT.itemsize)
     query_size = QUERY.itemsize
     packed, start = [], 0
@@ -84,6 +89,7 @@ def read_table(state: State, keys: Sequence[int]) -> Table:
 
 
 def put_table(state: State, table: Table) -> None:
+    """Store every query of a table."""
     state.put(QUERIES, dict(zip(table.queries["key"].tolist(), pack_table(table), strict=True)))
 
 

@@ -23,6 +23,7 @@ _REFIT_AFTER_IMPORT_MS = 5000
 
 
 def decode_prior(stored: bytes | None) -> Prior:
+    """Decode a stored prior, or return the default one."""
     return Prior() if stored is None else msgspec.msgpack.decode(stored, type=Prior)
 
 

@@ -1,7 +1,7 @@
 """Keep any one person from outvoting the crowd.
 
 A search's weight depends on how often its sender has searched before and never on what was clicked, so the
-discount biases no rate. It applies to the search's showings and rewards alike.
+discount biases no rate. It applies to the search's impressions and rewards alike.
 """
 
 from typing import TYPE_CHECKING
@@ -47,7 +47,7 @@ class RepeatCounter:
         self._day = day
 
     def count(self, keys: Keys) -> Ints:
-        """For each key, how many times it has now been seen."""
+        """Count these keys, and return how many times each has now been seen."""
         order = keys.argsort(kind="stable")
         distinct, repeats = np.unique(keys[order], return_counts=True)
         slots, marks = (distinct >> np.uint64(64 - _SLOT_BITS)).astype(int), distinct.astype(np.uint32)
@@ -61,7 +61,7 @@ class RepeatCounter:
         return seen
 
     def count_people(self, users: Keys, sessions: Keys, scope: Keys) -> Ints:
-        """The higher of the user's and the session's count within a scope; zero where there is neither."""
+        """Return the higher of the user's and the session's count within a scope, or zero where there is neither."""
         seen = np.zeros(len(users), int)
         for hashes in users, sessions:
             named = hashes != 0
@@ -124,12 +124,13 @@ def _note_first_people(queries: Records, owners: Ints, users: Keys, sessions: Ke
 
 
 def log_growth(seen: Ints) -> Floats:
+    """Return how much each search adds to the logarithm of its sender's count."""
     growth: Floats = np.log(np.maximum(seen, 1) / np.maximum(seen - 1, 1))
     return growth
 
 
 def repeat_weights(seen: Ints, least: int, repetition: Floats | float, people: Floats | int) -> Floats:
-    """1 up to about twice what a typical person does. After that, all the rest add up to as much again."""
+    """Return 1 up to about twice what a typical person does. All later searches add up to as much again."""
     # A geometric mean, which one robot barely moves.
     typical = np.exp(np.minimum(repetition / (people + _IMAGINED_PEOPLE), np.log1p(people)))
     weights: Floats = np.minimum(np.maximum(2 * typical - 1, least) / np.maximum(seen, 1), 1) ** 2

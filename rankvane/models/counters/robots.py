@@ -27,6 +27,7 @@ def follows_every_link(clicks: Ints, shown: Ints) -> Flags:
 
 
 def match_rewards(batch: TrainingBatch) -> Matched:
+    """Find each reward's search, and mark the searches and rewards of crawlers."""
     sizes, rewards = np.array([len(entry.decisions) for _, entry in batch.entries], int), batch.rewards
     ids = np.array([entry_id for entry_id, _ in batch.entries], np.uint64).reshape(-1, 2)
     ours = (ids @ _MIXERS).repeat(sizes) + within_runs(sizes).astype(np.uint64)

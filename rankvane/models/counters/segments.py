@@ -15,7 +15,7 @@ _IDLE_S = 3600
 
 
 def segment_of(request: SelectRequest, fields: Sequence[str]) -> int:
-    """Zero if the request has none of the fields."""
+    """Return the key of a request's segment, or zero if it has none of the fields."""
     context = request.context or {}
     values = [request.region if name == "region" and request.region else context.get(name) for name in fields]
     if all(value is None for value in values):
@@ -34,7 +34,7 @@ def _plain(value: str | float | None) -> str | None:
 
 
 def admitted(segments: Keys, known: dict[int, int], now_s: int, repeats: RepeatCounter) -> Keys:
-    """`segments`, with zero for those that get no counters. `known` has when each was last seen, and is updated."""
+    """Return `segments`, with zero for those that get no counters. Update `known`, when each was last seen."""
     distinct = set(segments.tolist()) - {0}
     known.update(dict.fromkeys(distinct & known.keys(), now_s))
     new = segments[np.isin(segments, np.array(list(distinct - known.keys()), np.uint64))]

@@ -9,6 +9,7 @@ _COUNTS = "impressions", "clicks", "gain", "shown", "clicked", "events"
 
 
 def rekeyed(table: Table, keys: Keys) -> Table:
+    """Return the table with its queries under other keys."""
     queries, documents = table.queries.copy(), table.documents.copy()
     documents["key"] ^= (queries["key"] ^ keys)[table.owners()]
     queries["key"] = keys
@@ -16,7 +17,7 @@ def rekeyed(table: Table, keys: Keys) -> Table:
 
 
 def since(table: Table, earlier: Table) -> Table:
-    """What has been counted in `table` since it was `earlier`."""
+    """Return what has been counted in `table` since it was `earlier`."""
     documents = table.documents.copy()
     rows = locate(earlier.documents["key"], documents["key"])
     known = rows >= 0
@@ -27,13 +28,14 @@ def since(table: Table, earlier: Table) -> Table:
 
 
 def emptied(table: Table) -> Table:
+    """Return the table's queries without their documents."""
     queries = table.queries.copy()
     queries["documents"] = 0
     return Table(queries, table.documents[:0], [])
 
 
 def together(table: Table, earlier: Table) -> Table:
-    """The sum of two tables that have the same queries, under the same keys."""
+    """Return the sum of two tables that have the same queries, under the same keys."""
     documents = table.documents.copy()
     rows = locate(documents["key"], earlier.documents["key"])
     old, only_earlier = earlier.documents[rows >= 0], np.flatnonzero(rows < 0)

@@ -56,6 +56,7 @@ _PRECISION = _diagonal(
 
 
 def fit_prior(table: Table, start: Prior) -> Prior:
+    """Return the prior that best explains a table, or `start` if the table has no rewards."""
     whole = ((table.queries["segment"] == 0) & (table.queries["phase"] == SETTLED))[table.owners()]
     whole &= table.documents["shown"].sum(axis=1) > _LEAST_IMPRESSIONS
     documents = table.documents[whole]

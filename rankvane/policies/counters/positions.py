@@ -1,4 +1,4 @@
-"""Position bands. Counting by band lets a better estimate of position bias correct old showings too."""
+"""Position bands. Counting by band lets a better estimate of position bias correct old impressions too."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ TYPICAL_POSITIONS = np.array([1, 2, 3, 4, 5.5, 7.5, 9.5, 13, 22, 45])
 
 
 def band_of(positions: Ints) -> Ints:
-    """Positions are counted from zero here.
+    """Return the band of each position, counted from zero.
 
     >>> band_of(np.array([0, 4, 5, 999])).tolist()
     [0, 4, 4, 9]

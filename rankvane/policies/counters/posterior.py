@@ -17,6 +17,8 @@ LEVEL_STRENGTH = 15.0
 
 
 class Counts(NamedTuple):
+    """The looks and events of some documents, in a query or in one of its segments."""
+
     exposure: Floats
     events: Floats
     divergence: Floats | None = None
@@ -29,7 +31,7 @@ class Counts(NamedTuple):
 def attraction(
     prior: Prior, ranks: Ints, phase: Ints | int, level: Floats, exposure: Floats, clicks: Floats
 ) -> tuple[Floats, Floats]:
-    """The mean and the gamma shape of the click rate at the first position."""
+    """Return the mean and the gamma shape of the click rate at the first position."""
     mean, strength = prior.expect(ranks, phase)
     return _updated(mean * level, strength, None, exposure, clicks)
 
@@ -89,13 +91,13 @@ def estimate(
 
 
 def exposure_of(prior: Prior, documents: Records) -> Floats:
-    """How many times each document has been looked at."""
+    """Return how many times each document has been looked at."""
     exposure: Floats = documents["shown"] @ prior.bias_by_band
     return exposure
 
 
 def query_levels(prior: Prior, table: Table) -> Floats:
-    """How much each query is clicked against what the prior expects of its documents.
+    """Return how much each query is clicked against what the prior expects of its documents.
 
     Without this, a query that is seldom clicked at all would keep trading its shown results for unshown ones.
     """
@@ -110,6 +112,6 @@ def query_levels(prior: Prior, table: Table) -> Floats:
 
 
 def best_rate(prior: Prior, table: Table) -> float:
-    """The highest click rate in a table of one query, or what is expected of the first rank if it is empty."""
+    """Return the highest click rate in a table of one query, or the first rank's prior if it is empty."""
     rates, _ = stored_attraction(prior, table.documents, table.queries)
     return float(rates.max() if len(rates) else prior.mean_by_rank[0])

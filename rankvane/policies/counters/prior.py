@@ -57,7 +57,7 @@ class Prior(msgspec.Struct, frozen=True, dict=True):
         return _by_rank(self.strengths)
 
     def expect(self, ranks: Ints, phases: Ints | int) -> tuple[Floats, Floats]:
-        """The mean and the strength for documents of these ranks, in queries of these phases."""
+        """Return the mean and the strength for documents of these ranks, in queries of these phases."""
         at = np.minimum(ranks, RANK_COUNT - 1) + RANK_COUNT * np.asarray(phases, int)
         means, strengths = self._by_phase
         return means.take(at), strengths.take(at)

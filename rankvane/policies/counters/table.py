@@ -71,6 +71,8 @@ def is_common(queries: Records) -> Flags:
 
 @dataclass
 class Table:
+    """QUERY records, with the DOCUMENT records and ids of their documents."""
+
     queries: Records
     documents: Records
     """Grouped by query, in the order of `queries`."""
@@ -94,5 +96,5 @@ class Table:
         return found
 
     def owners(self) -> Ints:
-        """The index of each document's query."""
+        """Return the index of each document's query."""
         return np.arange(len(self.queries)).repeat(self.queries["documents"])

@@ -1,4 +1,4 @@
-"""Add showings and rewards to a table, and forget documents that are no longer candidates."""
+"""Add impressions and rewards to a table, and forget documents that are no longer candidates."""
 
 from typing import NamedTuple
 
@@ -34,12 +34,16 @@ class Candidates(NamedTuple):
 
 
 class Impressions(NamedTuple):
+    """Shown results, each with the index of its candidate."""
+
     candidates: Ints
     positions: Ints
     weights: Floats
 
 
 class CountedRewards(NamedTuple):
+    """Rewards, each with the key of its query and document."""
+
     keys: Keys
     positions: Ints
     slots: Ints
@@ -52,6 +56,7 @@ GAIN = np.dtype([("query", "<u8"), ("document", "<u8"), ("gain", "<f4"), ("ms", 
 
 
 def add_gains(table: Table, gains: Records) -> None:
+    """Add exp3's GAIN records to their documents."""
     documents, owners = table.documents, table.owners()
     rows = locate(documents["key"], gains["query"] ^ gains["document"])
     fair = np.flatnonzero(rows >= 0)
@@ -65,6 +70,7 @@ def add_gains(table: Table, gains: Records) -> None:
 def tally(
     table: Table, candidates: Candidates, shown: Impressions, rewards: CountedRewards, stale_before: float
 ) -> Table:
+    """Return the table with these impressions and rewards added, and without stale documents."""
     # A document gets its row when it is first shown: until then there is nothing to know about it.
     rows = locate(table.documents["key"], candidates.keys)
     unknown = np.flatnonzero(rows < 0)

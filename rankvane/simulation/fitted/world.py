@@ -71,12 +71,12 @@ def fit(log: LoggedPages) -> tuple[Floats, Floats]:
     def by_pair(values: Floats | Flags) -> Floats:
         return np.bincount(log.pairs[filled], np.broadcast_to(values, filled.shape)[filled]).astype(float)
 
-    showings, clicks = by_pair(filled).clip(1), by_pair(log.clicks)
+    impressions, clicks = by_pair(filled).clip(1), by_pair(log.clicks)
     attraction, satisfaction = np.full(len(clicks), 0.2), np.full(len(clicks), 0.5)
     for _ in range(_ROUNDS):
         looks, stops = _hidden(log.clicks, attraction[log.pairs] * filled, satisfaction[log.pairs])
         by_position = (log.clicks.sum(axis=0) + 0.1) / ((looks * filled).sum(axis=0) + 1)
-        attraction = (clicks + _PRIOR_LOOKS * by_pair(by_position) / showings) / (by_pair(looks) + _PRIOR_LOOKS)
+        attraction = (clicks + _PRIOR_LOOKS * by_pair(by_position) / impressions) / (by_pair(looks) + _PRIOR_LOOKS)
         satisfaction = (by_pair(stops) + _PRIOR_CLICKS * (stops.sum() + 1) / (clicks.sum() + 2)) / (
             clicks + _PRIOR_CLICKS
         )

@@ -67,10 +67,10 @@ def read_csv(file: Path, metrics: list[str]) -> Log:
         except (pa.ArrowInvalid, OSError) as error:
             raise CommandError(f"{file}: {str(error)[:300]}") from None
 
-    return read_showings(file, chunks, list(columns), separator)
+    return read_impressions(file, chunks, list(columns), separator)
 
 
-def read_showings(file: Path, chunks: Chunks, columns: list[str], separator: str = ",") -> Log:
+def read_impressions(file: Path, chunks: Chunks, columns: list[str], separator: str = ",") -> Log:
     """Make a log from rows of impressions. A query's candidates are all its documents in the log."""
     metrics = [each for each in columns if each == "click" or each not in SPELLINGS]
     queries: dict[str, int] = {}
