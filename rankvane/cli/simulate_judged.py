@@ -57,7 +57,10 @@ def _split(data: Path, test: Path | None, seed: int) -> tuple[Judged, Judged]:
     elif by_name.keys() >= set(fold):
         files, test = [by_name[name] for name in fold[:3]], test or by_name["s5"]
     elif data.is_dir():
-        raise CommandError(f"{data} has neither `train` and `test` files nor S1 to S5. Name a file in it.")
+        raise CommandError(
+            f"{data} has neither `train` and `test` files nor S1 to S5, nor a shop's queries.jsonl and searches.jsonl. "
+            "Name a file or a folder in it."
+        )
     if test:
         *parts, held = read_letor([*files, test])
         return joined(parts), held

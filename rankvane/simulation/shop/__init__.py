@@ -1,0 +1,1 @@
+"""A shop's own queries and searches, played in their order."""
