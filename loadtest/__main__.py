@@ -21,6 +21,7 @@ from loadtest import (
     verdicts,
 )
 from loadtest.results import Result, show
+from loadtest.sharing import shops, spellings, unrelated, zipf
 from loadtest.traffic import benchmark as traffic
 
 
@@ -31,6 +32,10 @@ def main() -> None:
         "learning": learning.run,
         "traffic": lambda rounds: traffic.run(rounds, arguments.only),
         "fitted": lambda rounds: fitted.run(arguments.data),
+        "shops": lambda rounds: shops.run(rounds, arguments.data, arguments.only),
+        "spellings": lambda rounds: spellings.run(rounds, arguments.only),
+        "zipf": lambda rounds: zipf.run(rounds, arguments.data, arguments.only),
+        "unrelated": unrelated.run,
         "context": context.run,
         "mistakes": lambda rounds: context.mistakes(rounds, arguments.data),
         "shifts": shifts.run,
