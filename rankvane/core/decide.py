@@ -57,7 +57,8 @@ class Decided(NamedTuple):
 def open_decision(page: Page, surface: Surface, keyring: Keyring, nonces: Random) -> Decision:
     """Turn a request into what may be stored: ids hashed, the query in normal form, the seed fixed."""
     request = page.request
-    query = normal_query(request.query or "")
+    typed = request.query or ""
+    query = normal_query(typed)
     query_key = keyring.query_key(query)
     user, session = keyring.user_hash(request.user), keyring.session_hash(request.session)
     seed = keyring.session_seed(session, query_key, request.offset) if session else nonces.getrandbits(64)
@@ -83,6 +84,8 @@ def open_decision(page: Page, surface: Surface, keyring: Keyring, nonces: Random
         request.region,
         request.context,
         page.values,
+        False,
+        0 if typed.isascii() else keyring.former_key(typed, query),
     )
 
 

@@ -1,12 +1,12 @@
 """Everything that is derived from the deployment's secret, for one surface."""
 
 import hmac
-import unicodedata
 from hashlib import blake2b
 from typing import NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
+from rankvane.folding import fold, fold_case
 from rankvane.records.log import EntryId
 from rankvane.records.surface import split_name
 
@@ -14,14 +14,13 @@ _SIGNATURE_BYTES = 12
 
 
 def normal_query(query: str) -> str:
-    """Fold a query's case, Unicode form and spaces.
+    """Fold a query's case, Unicode form, spaces and invisible characters.
 
     >>> normal_query("  Cafe\u0301\u00a0 NOIR ") == normal_query("caf\u00e9 noir")
     True
     """
-    if not query.isascii():
-        query = unicodedata.normalize("NFKC", unicodedata.normalize("NFKD", query).casefold())
-    return " ".join(query.casefold().split())
+    # Nearly every search comes this way, so it is spared the calls.
+    return " ".join(query.casefold().split()) if query.isascii() else fold(query)
 
 
 class DecisionAddress(NamedTuple):
@@ -51,6 +50,11 @@ class Keyring:
 
     def query_key(self, query: str) -> int:
         return xxh3_64_intdigest(query.encode(), self._query_salt)
+
+    def former_key(self, typed: str, query: str) -> int:
+        """Return the key that Rankvane 0.1.0 gave a spelling, or zero if it is that of `query`, its normal form."""
+        former = fold_case(typed)
+        return 0 if former == query else self.query_key(former)
 
     def user_hash(self, user: str | int | None) -> bytes:
         return b"" if user is None or user == "" else _digest(self._user, str(user))

@@ -11,6 +11,7 @@ import numpy as np
 
 from rankvane.contract.messages import MAX_CANDIDATES, Candidate, Features, Id, SelectRequest
 from rankvane.contract.settings import Events, Settings
+from rankvane.core.hashing import normal_query
 from rankvane.errors import CommandError
 from rankvane.evaluation.few_rewards import Typical, reach
 from rankvane.evaluation.missing_features import check_weights
@@ -130,7 +131,7 @@ def _rounds(log: Log, metric: str) -> Iterator[_Round]:
             raise CommandError(f"A query of this log has more than {MAX_CANDIDATES:,} documents, which is the limit.")
         for row in np.flatnonzero(slates.places()[:, 0] >= 0).tolist():
             own, number = row if len(lists) == count else 0, number + 1
-            ids, query = lists[own], slates.queries[slates.query[own]]
+            ids, query = lists[own], normal_query(slates.queries[slates.query[own]])
             request = SelectRequest(_candidates(slates, row, ids), query, 1, session=number)
             yield _Round(request, ids, int(slates.shown[row, 0]), rewards[row], _is_uniform(slates, row, len(ids)))
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from rankvane.arrays import Flags, Floats, Ints, Keys, Records, text_keys, within_runs
 from rankvane.contract.settings import Settings
+from rankvane.core.hashing import normal_query
 from rankvane.policies.base import Prediction
 from rankvane.policies.rankers.sparse import SparseNumbers
 from rankvane.policies.registry import SinglePolicy
@@ -95,7 +96,8 @@ class Slates:
 
     def pair_keys(self) -> Keys:
         """Return a hash of each candidate together with its query."""
-        return text_keys(self.names)[self.candidates] ^ (text_keys(self.queries)[self.query, None] >> np.uint64(1))
+        queries = text_keys(map(normal_query, self.queries))
+        return text_keys(self.names)[self.candidates] ^ (queries[self.query, None] >> np.uint64(1))
 
     def reward(self, metric: str) -> Floats:
         return self.rewards[metric] if metric in self.rewards else np.zeros(self.shown.shape)

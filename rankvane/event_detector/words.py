@@ -1,8 +1,9 @@
 """The words of a query or a story."""
 
 import re
-import unicodedata
 from functools import lru_cache
+
+from rankvane.folding import fold
 
 # Published stop lists have words such as "microsoft" and "fire". These are only what any story may have; the
 # stories themselves teach the rest.
@@ -24,12 +25,12 @@ _WORD = re.compile(r"[\u3040-\u9fff]|(?:[^\W\u3040-\u9fff]|[\u0900-\u0e7f])+[+#]
 
 
 def words_of(text: str) -> frozenset[str]:
-    """Return a text's distinct words, with their case folded.
+    """Return a text's distinct words, folded as queries are.
 
     >>> sorted(words_of("Chrome's C++ PATCH, again"))
     ['again', 'c++', 'chrome', 'patch', 's']
     """
-    return frozenset(_WORD.findall(unicodedata.normalize("NFKC", text).casefold()))
+    return frozenset(_WORD.findall(fold(text)))
 
 
 @lru_cache(1 << 13)

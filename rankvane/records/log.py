@@ -89,6 +89,8 @@ class Decision(Struct, array_like=True, omit_defaults=True, gc=False):
     values: list[float] | None = None
     erased: bool = False
     """Its sender has been forgotten. What is left names nobody, and is not archived."""
+    former_key: int = 0
+    """The key that Rankvane 0.1.0 gave this spelling, if that was another: see `core.former_keys`."""
 
     @property
     def query_key(self) -> int:

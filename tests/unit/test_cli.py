@@ -44,11 +44,14 @@ def test_export_and_errors_write_no_control_character_raw(tmp_path):
     printed = rankvane("export", log).stdout
     rankvane("export", log, "-o", output)
     assert output.read_text(encoding="utf-8") == printed
-    assert list(csv.reader(printed.splitlines()))[1][:2] == [SHOWN, f"'={SHOWN}\\u000d\\u000a\u00e9"]
+    # A query's normal form has no direction marks.
+    query = SHOWN.replace("\\u202e\\u2066", "")
+    assert list(csv.reader(printed.splitlines()))[1][:2] == [query, f"'={SHOWN}\\u000d\\u000a\u00e9"]
 
     printed = rankvane("export", log, "--json").stdout
     [judgment] = json.loads(printed)["judgments"]
-    assert printed.rstrip().isprintable() and (judgment["query"], judgment["document"]) == (HOSTILE, document)
+    assert printed.rstrip().isprintable()
+    assert (judgment["query"], judgment["document"]) == (HOSTILE.replace("\u202e\u2066", ""), document)
 
     log.write_text(json.dumps({"results": ["a"], "rewards": {HOSTILE: {"a": 1}}}))
     assert SHOWN in rankvane("export", log, "--metric", "purchase").stderr
