@@ -5,9 +5,11 @@ A step starts from Redis and ends in one commit, so it can be killed or repeated
 
 from contextlib import suppress
 from copy import copy
+from functools import partial
 
 import numpy as np
 
+from rankvane.core.former_keys import merge_former_keys
 from rankvane.core.restarts.detector import Detector
 from rankvane.core.update import update
 from rankvane.learner.jobs.attribution import gather_credit, total_credit
@@ -64,7 +66,9 @@ def run_step(reader: ShardReader, memory: LearnerMemory, budget: MemoryBudget, a
     batch = _training_batch(reader, progress, due, memory, detector)
     summary, outcomes = batch.summary, read_outcomes(reader, progress, closed)
     taken = take(reader, progress, summary) if surface.is_first and not waiting else Taken([], {}, False)
-    before = copy(summary)
+    before, batch.testing = copy(summary), list(detector.event_log.testing())
+    with suppress(StoreUnavailable):  # Former counters may be on another node.
+        merge_former_keys(batch, state, partial(RedisState, reader.client))
     update(batch, state, detector, outcomes, [pair for each in taken.handovers for pair in each.settled])
     if state.writes or summary != before or taken.handovers:
         state.put(PROGRESS, {SUMMARY_FIELD: encode(summary)})
