@@ -9,13 +9,19 @@ import pytest
 
 from rankvane.contract.messages import Candidate, SelectRequest
 from rankvane.errors import CommandError
+from rankvane.policies.rankers.dbgd import Dbgd
 from rankvane.policies.rankers.imitation import imitate
+from rankvane.policies.rankers.mgd import Mgd
 from rankvane.policies.rankers.pairwise import ordered_pairs
+from rankvane.policies.rankers.pdgd import Pdgd
+from rankvane.policies.rankers.ridge import Ridge
+from rankvane.policies.rankers.scaling import observe
 from rankvane.policies.rankers.table import MAX_FEATURES, tabulate
 from rankvane.policies.rankers.trace import ClickedSearch
 from rankvane.policies.rankers.versions import MAX_VERSIONS, add_version
 from rankvane.policies.rankers.weights import LinearWeights, RankerMemory
-from rankvane.simulation.letor.files import read_letor
+from rankvane.simulation.letor.files import Judged, JudgedQuery, read_letor
+from rankvane.simulation.letor.play import GRADED_USERS, LetorProtocol, learn_to_rank
 from tests.support.commands import rankvane
 from tests.support.simulated import RANKERS, offline
 
@@ -121,6 +127,46 @@ def test_outliers_neither_stop_learning_nor_spoil_the_weights(name, outlier):
         surface.reward(0, surface.select([SelectRequest(page, k=2)], second)[0][1])
     [weights] = surface.parameters()["linear"].values()
     assert weights.learned == 3 and np.isfinite(weights.weights).all()
+
+
+def long_tailed(rng, queries, tails):
+    """One feature tells the grade. The others are noise, with a long tail and a size that differs by query."""
+    found = []
+    for _ in range(queries):
+        merit = rng.random(20)
+        noise = np.exp(1.5 * rng.standard_normal((20, tails)) + 2 * rng.standard_normal(tails))
+        found.append(JudgedQuery(np.column_stack([merit, noise]), (3 * merit**2).astype(int)))
+    return Judged([str(at) for at in range(1 + tails)], found)
+
+
+def ndcg_on_long_tails(ranker, impressions):
+    rng, protocol = np.random.default_rng(0), LetorProtocol(GRADED_USERS["perfect"], impressions, scaled=False)
+    return learn_to_rank(ranker, long_tailed(rng, 300, 30), long_tailed(rng, 30, 30), protocol, 0).offline[-1]
+
+
+@pytest.mark.parametrize(("kind", "least"), [(Pdgd, 0.95), (Ridge, 0.95), (Dbgd, 0.8), (Mgd, 0.8)])
+def test_long_tails_do_not_drown_a_useful_feature(kind, least):
+    assert ndcg_on_long_tails(kind({}), 1000) > least
+
+
+def scales_after(ranges, start=None):
+    model, memory, scales = LinearWeights(np.zeros(1), unseen=dict(start or {})), RankerMemory(), []
+    for each in ranges:
+        model = observe(model, memory, ["x"], np.array([[0], [each]]), start)
+        scales.append(model.scales[1])
+    return np.array(scales)
+
+
+def test_a_scale_outlasts_a_wild_value_and_follows_smaller_units():
+    assert scales_after([1] * 100 + [1e30])[-1] < 1.5
+    assert scales_after([1e30] + [1] * 20)[-1] == 1
+    assert scales_after([1] * 1000 + [1e-6] * 200)[-1] == 1e-6
+
+
+def test_a_long_tail_is_not_taken_for_new_units_and_a_starting_weight_keeps_its_usual_range():
+    ranges = np.exp(3 * np.random.default_rng(0).standard_normal(3000))
+    assert scales_after(ranges)[500:].min() > 30
+    assert scales_after(ranges, {"x": 1})[-1] == pytest.approx(1, rel=0.3)
 
 
 def test_a_feature_that_comes_later_is_learned():

@@ -10,15 +10,26 @@ from rankvane.policies.rankers.table import MAX_FEATURES
 from rankvane.policies.rankers.weights import LEAST_RANGE, LinearWeights, RankerMemory, moved
 
 _SCALE_MEMORY = 1000
-# While a scale is still rough, the raw weight stays as it is. Later the scaled one does, so a change of units heals.
+# In scales. One search counts as no wider than this, so that a wild value cannot set a scale.
+_WIDEST = 10
+# While a scale is still rough, a starting weight stays as it is. Later the scaled one does, so a change of units heals.
 _ROUGH = 200
 # So many searches in a row, with a range that is twenty times off, mean new units.
 _STRAYS, _FAR = 20, 3
+# Most searches are far below the scale of a long tail, so it takes up to this many to show smaller units.
+_STRAYS_BELOW = 200
 _IDLE_SEARCHES = 20_000
 
 
-def observe(model: LinearWeights, memory: RankerMemory, names: list[str], values: Floats) -> LinearWeights:
-    """Update the columns and scales from one search, whose `values` have a row for each candidate."""
+def observe(
+    model: LinearWeights, memory: RankerMemory, names: list[str], values: Floats, start: Mapping[str, float] | None
+) -> LinearWeights:
+    """Update the columns and scales from one search, whose `values` have a row for each candidate.
+
+    A scale is the root mean square of the feature's ranges. With a smaller one, a slight weight on a long tail would
+    decide every search that has an outlier. A feature with a weight in `start` has the geometric mean instead, so that
+    the starting weights stand out from the exploration in a usual search.
+    """
     ranges = np.ptp(values, axis=0).astype(float)
     varied = ranges > LEAST_RANGE
     columns = model.columns_of(names)[1:]
@@ -26,16 +37,18 @@ def observe(model: LinearWeights, memory: RankerMemory, names: list[str], values
         model = _admit(model, memory, {names[at]: float(ranges[at]) for at in new.tolist()})
         columns = model.columns_of(names)[1:]
     columns, ranges = columns[varied & (columns > 0)], ranges[varied & (columns > 0)]
+    given = np.array([bool(start.get(model.names[at - 1])) for at in columns.tolist()], bool) if start else np.False_
     away = np.sign(ranges - model.scales[columns]) * (abs(np.log(ranges / model.scales[columns])) > _FAR)
     strays = memory.strays[columns] = away + memory.strays[columns] * (away * memory.strays[columns] > 0)
-    if (new_units := abs(strays) >= _STRAYS).any():
+    patience = np.where(given | (strays > 0), _STRAYS, (memory.seen[columns] / 2).clip(_STRAYS, _STRAYS_BELOW))
+    if (new_units := abs(strays) >= patience).any():
         model.scales[columns[new_units]], memory.seen[columns[new_units]] = ranges[new_units], _ROUGH
     seen = memory.seen[columns] = memory.seen[columns] + 1
     memory.used[columns] = model.learned
-    # A geometric mean, which outliers hardly move.
-    change = (ranges / model.scales[columns]) ** (1 / np.minimum(seen, _SCALE_MEMORY))
+    ratios, share = ranges / model.scales[columns], 1 / np.minimum(seen, _SCALE_MEMORY)
+    change = np.where(given, ratios**share, np.sqrt(1 - share + share * np.minimum(ratios, _WIDEST) ** 2))
     model.scales[columns] *= change
-    model.weights[columns] *= np.where(seen < _ROUGH, change, 1)
+    model.weights[columns] *= np.where(given & (seen < _ROUGH), change, 1)
     return model
 
 

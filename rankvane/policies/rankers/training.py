@@ -33,7 +33,7 @@ class Feedback(NamedTuple):
 def train(ranker: Ranker, model: LinearWeights, memory: RankerMemory, feedback: Sequence[Feedback]) -> LinearWeights:
     """Return the weights after learning from the feedback. `memory` is changed in place, and `model` is used up."""
     for each in feedback:
-        model = observe(model, memory, each.trace.names, each.trace.values[each.row, : each.size])
+        model = observe(model, memory, each.trace.names, each.trace.values[each.row, : each.size], ranker.weights)
     if not model.names:
         return model
     size_start(model, memory, ranker.weights, ranker.start_size)
