@@ -149,6 +149,10 @@ def test_long_tails_do_not_drown_a_useful_feature(kind, least):
     assert ndcg_on_long_tails(kind({}), 1000) > least
 
 
+def test_a_useless_incoming_order_is_unlearned_among_many_features():
+    assert ndcg_on_long_tails(Dbgd(), 1000) > 0.7
+
+
 def scales_after(ranges, start=None):
     model, memory, scales = LinearWeights(np.zeros(1), unseen=dict(start or {})), RankerMemory(), []
     for each in ranges:

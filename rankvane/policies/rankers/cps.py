@@ -10,7 +10,7 @@ from rankvane.interleaving.outcomes import preferences
 from rankvane.interleaving.probabilistic import place_chances
 from rankvane.policies.rankers.duelling import Duelling
 from rankvane.policies.rankers.trace import ClickedSearch, RankerInput
-from rankvane.policies.rankers.weights import LinearWeights, Past, RankerMemory, moved
+from rankvane.policies.rankers.weights import LinearWeights, Past, RankerMemory, moved, rank_boost
 
 _HISTORY = 10
 _MOST_SURVIVORS = 32
@@ -45,7 +45,7 @@ class Cps(Duelling, tag="cps", frozen=True):
 
     def _knock_out(self, model: LinearWeights, history: list[Past], count: int) -> Floats:
         drawn = np.random.default_rng(model.learned).standard_normal((count, self.candidates, len(model.weights)))
-        drawn[..., 0] *= self.weights is None
+        drawn[..., 0] *= (self.weights is None) * rank_boost(len(model.names))
         drawn /= np.maximum(np.linalg.norm(drawn, axis=2, keepdims=True), 1e-30)
         weights = model.gain * model.weights + self.delta * drawn
         # By past search, knock-out, challenger and place. Short pages are padded with places that change nothing.

@@ -15,7 +15,7 @@ from rankvane.interleaving.outcomes import preferences
 from rankvane.interleaving.team_draft import NOBODY
 from rankvane.policies.rankers.base import Ranker
 from rankvane.policies.rankers.trace import ClickedSearch, RankerInput, RankerTrace
-from rankvane.policies.rankers.weights import LinearWeights, RankerMemory
+from rankvane.policies.rankers.weights import LinearWeights, RankerMemory, rank_boost
 
 Step = Annotated[float, Meta(gt=0, le=100)]
 
@@ -40,6 +40,7 @@ class Duelling(Ranker, frozen=True):
         usable[..., 0] = self.weights is None
         drawn = Draws(searches.draws.seeds, _draw_keys(self.challengers * usable.shape[2])).normal()
         drawn = drawn.reshape(len(usable), self.challengers, -1) * usable
+        drawn[..., 0] *= rank_boost(usable[..., 1:].sum(axis=2))
         directions: Floats = drawn / np.maximum(np.linalg.norm(drawn, axis=2, keepdims=True), 1e-30)
         return directions
 

@@ -7,7 +7,7 @@ from msgspec import Meta
 from rankvane.arrays import Floats
 from rankvane.policies.rankers.pairwise import Pairwise, ordered_pairs
 from rankvane.policies.rankers.trace import ClickedSearch
-from rankvane.policies.rankers.weights import LinearWeights, RankerMemory
+from rankvane.policies.rankers.weights import LinearWeights, RankerMemory, rank_boost
 
 _LARGEST_BOOST = 10
 
@@ -32,5 +32,5 @@ def _boosts(impression: ClickedSearch) -> Floats:
     varied = max(int(np.count_nonzero(ranges)), 1)
     # Long tails leave a usual search well within the scales. It should teach as much as one that fills them.
     boosts = np.full(len(ranges) + 1, 1 / max((np.minimum(ranges, 1) ** 2).sum() / varied, 1 / _LARGEST_BOOST))
-    boosts[0] = 1
+    boosts[0] = rank_boost(varied)
     return boosts

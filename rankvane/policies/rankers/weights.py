@@ -1,7 +1,7 @@
 """A ranker's learned state. Column 0 is the incoming rank, and the others are features.
 
-Weights are kept for features that are divided by their scale: their usual range within a search. A scale is the
-same for all searches, so the model is exactly linear in the raw features, and can be exported.
+Weights are kept for features that are divided by their scale: an average of their range within a search. A scale is
+the same for all searches, so the model is exactly linear in the raw features, and can be exported.
 """
 
 from functools import cached_property
@@ -17,6 +17,14 @@ LEAST_RANGE = 1e-30
 def rank_feature(width: int) -> Floats:
     """Return the incoming rank as a feature, which falls by 1 over the first twenty candidates."""
     return np.log(np.arange(1, width + 1)) / -3
+
+
+def rank_boost(features: int | Ints) -> Floats:
+    """Return how much further the incoming rank's weight moves in a step than that of one of so many features.
+
+    It starts with all the weight, so at a feature's pace a poor incoming order would outlast what they can teach.
+    """
+    return np.sqrt(np.maximum(features, 1))
 
 
 class LinearWeights(msgspec.Struct, dict=True):
