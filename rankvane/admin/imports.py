@@ -18,8 +18,11 @@ def import_searches(client: RedisClient, request: ImportRequest) -> ImportAnswer
     if unknown := {kind for each in request.searches for kind in each.rewards} - surface.settings.rewards.keys():
         raise invalid(f"`rewards`: {min(unknown)!r} is not in the surface's `rewards`")
     keyring = Keyring(deployment.secret, surface.name)
-    hashed = [replace(each, user=int.from_bytes(keyring.user_hash(each.user)) >> 1) for each in request.searches]
-    command = Imported([(keyring.query_key(normal_query(each.query)), each) for each in hashed])
+    hashed = [
+        replace(each, query=normal_query(each.query), user=int.from_bytes(keyring.user_hash(each.user)) >> 1)
+        for each in request.searches
+    ]
+    command = Imported([(keyring.query_key(each.query), each) for each in hashed])
     # Without prefixes, the part is known whole or not at all.
     ids = [*request.prefix_ids, request.id] if request.prefix_ids else [request.id] * len(request.searches)
     repeats = min(leave_import(client, shard, ids, command) for shard in surface.shards)

@@ -6,6 +6,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from rankvane.contract.events import EventReport
+from rankvane.contract.messages import RelatedQuery
 from rankvane.experiments.intervals import Interval
 
 Span = Annotated[int, Meta(ge=1, le=10**9)]
@@ -61,6 +62,8 @@ class ResultReport(Struct):
     rate: Interval
     impressions: int
     clicks: int
+    sources: dict[str, float]
+    """What other queries' clicks multiply its prior by: see `Explanation`."""
 
 
 class SignalSeries(Struct):
@@ -80,6 +83,7 @@ class QueryDetail(Struct):
     results: list[ResultReport]
     signals: SignalSeries
     events: list[EventReport]
+    related: list[RelatedQuery]
 
 
 class RankerName(Struct):

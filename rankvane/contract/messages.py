@@ -71,6 +71,15 @@ class Explanation(Struct, omit_defaults=True):
     clicks: int
     features: dict[str, float] | None = None
     policy: str | None = None
+    sources: dict[str, float] | None = None
+    """What other queries' clicks multiply `prior` by, from each of `surface`, `words`, `results` and `cluster`."""
+
+
+class RelatedQuery(Struct):
+    """A query whose clicks are pooled with another's. `likeness` is the chance that the two behave alike."""
+
+    query: str
+    likeness: float
 
 
 class SelectAnswer(Struct, omit_defaults=True, gc=False):
@@ -80,6 +89,7 @@ class SelectAnswer(Struct, omit_defaults=True, gc=False):
     results: list[Id]
     degraded: bool
     explain: list[Explanation] | None = None
+    related: list[RelatedQuery] | None = None
 
 
 class ClickRequest(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):

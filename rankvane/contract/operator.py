@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from rankvane.contract.messages import RelatedQuery
 from rankvane.contract.settings import Settings
 
 
@@ -55,9 +56,10 @@ class DocumentReport(Struct):
     clicks: int
 
 
-class QueryReport(Struct):
+class QueryReport(Struct, omit_defaults=True):
     documents: dict[str, DocumentReport]
     restarts: int
+    related: list[RelatedQuery] = []
 
 
 class Backlog(Struct):

@@ -26,6 +26,7 @@ def update(batch: TrainingBatch, state: State, detector: Detector, closed: Close
     detector.step(batch, state)
     batch.counter_keys = partial(counter_keys, detector.event_log.events.values())
     batch.testing = list(detector.event_log.testing())
+    batch.snapshots = [each.key ^ each.salt for each in detector.event_log.events.values()]
     batch.settled = settled_decisions(closed) if needs_of(surface).settled else []
     of_all_shards = replace(batch, settled=[*batch.settled, *settled_decisions(handed)])
     for model in models_of(surface):

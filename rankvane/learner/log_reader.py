@@ -1,5 +1,6 @@
 """What one step of the learner reads from the log."""
 
+from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 from rankvane.arrays import Records
@@ -28,6 +29,8 @@ class Due(NamedTuple):
     more_entries: bool
     rewards: list[bytes]
     more_rewards: bool
+    logged: list[Logged]
+    """What the stream says of the entries."""
 
     @property
     def more(self) -> bool:
@@ -36,26 +39,36 @@ class Due(NamedTuple):
 
 def read_due(reader: ShardReader, progress: ShardProgress) -> Due:
     """Read the entries whose count delay has passed, and the rewards on them and on earlier ones."""
-    entries, counted_to, more_entries = _due_entries(reader, progress)
+    logged, more_entries = _due_entries(reader, progress)
+    entries, counted_to, candidates = [], logged[-1].id if logged else progress.counted_to, 0
+    for entry_id, entry in reader.read_entries(logged):
+        entries.append((entry_id, entry))
+        if (candidates := candidates + len(entry.location) // 4) >= _STEP_CANDIDATES:
+            counted_to, more_entries = entry_id, True
+            break
     # A reward waits for its own decision to be counted, so no click is ever ahead of its impression.
     rewards = reader.pending_rewards(counted_to, _STEP_REWARDS)
-    return Due(entries, counted_to, more_entries, rewards, len(rewards) == _STEP_REWARDS)
+    return Due(entries, counted_to, more_entries, rewards, len(rewards) == _STEP_REWARDS, logged)
 
 
-def _due_entries(reader: ShardReader, progress: ShardProgress) -> tuple[list[tuple[EntryId, Entry]], EntryId, bool]:
-    """Return the entries to count, the place up to which they reach, and whether more are due."""
+def read_due_features(reader: ShardReader, due: Due, wanted: Container[EntryId]) -> Iterator[tuple[EntryId, bytes]]:
+    """Yield the packed features of the `wanted` entries, or of an even sample if they are too large."""
+    attached = [each for each in due.logged if each.attached and each.id in wanted]
+    attached = attached[:: sum(each.attached for each in attached) // _STEP_BYTES + 1]
+    for entry_id, entry in reader.read_entries(attached, wanted):
+        if entry.features:
+            yield entry_id, entry.features
+
+
+def _due_entries(reader: ShardReader, progress: ShardProgress) -> tuple[list[Logged], bool]:
+    """Return the entries that one step may count, and whether more are due."""
     due, decisions, size, more = [], 0, 0, False
     for logged in reader.entries(progress.counted_to, progress.now_ms - reader.surface.count_delay_ms):
         due.append(logged)
         decisions, size = decisions + logged.decisions, size + logged.size
         if more := decisions >= _STEP_DECISIONS or size >= _STEP_BYTES:
             break
-    entries, candidates = [], 0
-    for entry_id, entry in reader.read_entries(due):
-        entries.append((entry_id, entry))
-        if (candidates := candidates + len(entry.location) // 4) >= _STEP_CANDIDATES:
-            return entries, entry_id, True
-    return entries, due[-1].id if due else progress.counted_to, more
+    return due, more
 
 
 def counted_earlier(reader: ShardReader, progress: ShardProgress, rewards: Records) -> dict[EntryId, Counted]:

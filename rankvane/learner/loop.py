@@ -72,7 +72,8 @@ class Learner:
         return behind
 
     def _round(self, failures: list[StoreUnavailable]) -> bool:
-        health, shards = read_all_health(self._client), self._view.latest().shards
+        health, deployment = read_all_health(self._client), self._view.latest()
+        shards, self._memory.secret = deployment.shards, deployment.secret
         addresses = {each.name: self._client.node_of(keys_of(each).progress) for each in shards}
         hosted: dict[NodeAddress, list[Surface]] = {address: [] for address in health}
         for shard in (reachable := [each for each in shards if addresses[each.name] in health]):

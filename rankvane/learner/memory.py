@@ -22,6 +22,8 @@ from rankvane.store.state.reader import ShardReader
 class LearnerMemory:
     """Caches, by surface, what would be costly to read or build at every step."""
 
+    secret: bytes = b""
+    """The deployment's."""
     repeats: RepeatCounter = field(default_factory=RepeatCounter)
     detectors: dict[str, tuple[int, Detector]] = field(default_factory=dict)
     """Each with the value of the stored counter `turn` that it is up to date with."""

@@ -24,6 +24,8 @@ PEOPLE_SHARE, MAX_PEOPLE_BYTES = 0.15, 1 << 30
 # For a click that is alone in its entry. Under load they cost much less.
 _KEPT_CLICK_BYTES = 200
 _QUERIES_A_STEP = 24_000
+# A profile takes several times a query's room, so while there are fewer queries than this for each, only profiles go.
+_QUERIES_FOR_A_PROFILE = 20
 
 
 class Eviction(NamedTuple):
@@ -64,6 +66,8 @@ def drop_stale_queries(
     surface = reader.surface
     retention_days = surface.settings.retention_days
     shed = min(round(progress.queries * (1 - eviction.queries_kept)), _QUERIES_A_STEP)
+    if shed and progress.summary().sharing.profiles * _QUERIES_FOR_A_PROFILE > progress.queries:
+        shed = 0
     for index, keep, days in (
         (reader.keys.once, MAX_ONCE_QUERIES, min(ONCE_RETENTION_DAYS, retention_days)),
         (reader.keys.repeated, MAX_REPEATED_QUERIES, retention_days),

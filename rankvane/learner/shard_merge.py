@@ -4,6 +4,7 @@ from rankvane.core.update import Closed
 from rankvane.models.base import MAX_TRAINING_SEARCHES
 from rankvane.models.registry import needs_of
 from rankvane.records.log import Entry, Outcomes
+from rankvane.records.profile import ProfileUpdate
 from rankvane.records.summary import Summary
 from rankvane.records.surface import Surface
 from rankvane.store.state.outbox import Credit, Handover, Taken, take_handovers
@@ -13,13 +14,20 @@ from rankvane.store.state.transaction import Transaction
 
 
 def hand_over(
-    transaction: Transaction, shard: Surface, summaries: tuple[Summary, Summary], settled: Closed, credit: Credit
+    transaction: Transaction,
+    shard: Surface,
+    summaries: tuple[Summary, Summary],
+    settled: Closed,
+    credit: Credit,
+    updates: list[ProfileUpdate],
 ) -> None:
     """Leave for the first shard what it needs of this step. `summaries` are from before and after it."""
     before, after = summaries
     imported, for_models = after.imported - before.imported, _for_models(settled, shard)
-    if imported or for_models or credit.settled or before.evidence != after.evidence:
-        transaction.hand_over(Handover(shard.shard, before.evidence, after.evidence, imported, for_models, credit))
+    if imported or for_models or updates or credit.settled or before.evidence != after.evidence:
+        transaction.hand_over(
+            Handover(shard.shard, before.evidence, after.evidence, imported, for_models, credit, updates)
+        )
 
 
 def take(reader: ShardReader, progress: ShardProgress, summary: Summary) -> Taken:

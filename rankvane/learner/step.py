@@ -8,8 +8,10 @@ from copy import copy
 from functools import partial
 
 import numpy as np
+from msgspec.structs import replace
 
 from rankvane.core.former_keys import merge_former_keys
+from rankvane.core.hashing import Keyring
 from rankvane.core.restarts.detector import Detector
 from rankvane.core.update import update
 from rankvane.learner.jobs.attribution import gather_credit, total_credit
@@ -19,6 +21,7 @@ from rankvane.learner.log_reader import (
     closed_entries,
     counted_earlier,
     read_due,
+    read_due_features,
     read_late_outcomes,
     read_outcomes,
 )
@@ -66,7 +69,9 @@ def run_step(reader: ShardReader, memory: LearnerMemory, budget: MemoryBudget, a
     batch = _training_batch(reader, progress, due, memory, detector)
     summary, outcomes = batch.summary, read_outcomes(reader, progress, closed)
     taken = take(reader, progress, summary) if surface.is_first and not waiting else Taken([], {}, False)
-    before, batch.testing = copy(summary), list(detector.event_log.testing())
+    batch.profile_updates = [each for handover in taken.handovers for each in handover.profile_updates]
+    batch.kept_share, batch.testing = eviction.queries_kept, list(detector.event_log.testing())
+    before = replace(summary, sharing=copy(summary.sharing))
     with suppress(StoreUnavailable):  # Former counters may be on another node.
         merge_former_keys(batch, state, partial(RedisState, reader.client))
     update(batch, state, detector, outcomes, [pair for each in taken.handovers for pair in each.settled])
@@ -81,7 +86,7 @@ def run_step(reader: ShardReader, memory: LearnerMemory, budget: MemoryBudget, a
         total_credit([credit, *(each.credit for each in taken.handovers)], reader, transaction, budget.people_bytes)
         transaction.mark_taken(taken)
     else:
-        hand_over(transaction, surface, (before, summary), outcomes, credit)
+        hand_over(transaction, surface, (before, summary), outcomes, credit, batch.profile_updates)
     # Conversion indexes go last, once every conversion that came in time has been credited.
     if tidying and (budget.eviction or not due.more):
         drop_conversion_indexes(reader, progress, transaction, eviction)
@@ -94,7 +99,9 @@ def run_step(reader: ShardReader, memory: LearnerMemory, budget: MemoryBudget, a
     if transaction and not transaction.apply():
         return False
     memory.detectors[surface.name] = progress.turn + bool(transaction), detector
-    return due.more or more_closed or taken.more or len(batch.commands) < progress.commands
+    return (
+        due.more or more_closed or summary.sharing.is_scanning or taken.more or len(batch.commands) < progress.commands
+    )
 
 
 def _training_batch(
@@ -109,6 +116,9 @@ def _training_batch(
         open_decisions=progress.backlog().open,
         skew_ms=progress.clock.skew_ms,
         commands=read_commands(reader.client, surface.name) if progress.commands else (),
+        hash_text=Keyring(memory.secret, surface.name).query_key,
+        has_features=any(each.attached for each in due.logged),
+        read_features=partial(read_due_features, reader, due),
     )
     if surface.detects_events and detector.signals.history.watchlist.queries:
         with suppress(StoreUnavailable):  # They may be on another node.

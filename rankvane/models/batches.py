@@ -1,6 +1,6 @@
 """What models are given: a batch of searches to predict, and a batch of the log to learn from."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -10,12 +10,14 @@ import numpy as np
 from rankvane.arrays import Flags, Floats, Ints, Keys, Records, text_key
 from rankvane.contract.page import Page
 from rankvane.draws import Draws
-from rankvane.models.counters.beliefs import BELIEF, BeliefCache, document_keys
+from rankvane.models.counters.beliefs import BELIEF, BeliefCache
+from rankvane.models.counters.lists import document_keys
 from rankvane.models.counters.repeats import RepeatCounter
 from rankvane.policies.base import Link, Prediction
 from rankvane.policies.counters.prior import Prior
 from rankvane.records.commands import Command, StoredStory
 from rankvane.records.log import Decision, Entry, EntryId, Outcomes, unpack_ids
+from rankvane.records.profile import ProfileUpdate
 from rankvane.records.summary import Summary
 from rankvane.records.surface import Surface
 
@@ -121,6 +123,18 @@ class TrainingBatch:
     """The keys of the restarted queries that await a verdict."""
     by_people: tuple[Flags, Flags] = field(default_factory=lambda: (np.zeros(0, bool), np.zeros(0, bool)))
     """Set by the counters: which of the decisions, and which of the rewards, were not set aside as a robot's."""
+    hash_text: Callable[[str], int] = field(default=text_key)
+    """The surface's keyed hash, for words."""
+    has_features: bool = False
+    """Whether any of `entries` may have features."""
+    read_features: Callable[[Container[EntryId]], Iterable[tuple[EntryId, bytes]]] = field(default=lambda entries: ())
+    """Reads the packed features of some of `entries`. It leaves out those that have none, or take too much room."""
+    kept_share: float = 1
+    """Below 1 while memory is short: how much of what has been learned can stay."""
+    snapshots: Sequence[int] = ()
+    """The keys under which restarts keep counters aside."""
+    profile_updates: list[ProfileUpdate] = field(default_factory=list)
+    """Those that other shards have handed over. The counters add this shard's."""
 
     @cached_property
     def decisions(self) -> list[Decision]:

@@ -9,12 +9,13 @@ from rankvane.models.counters.model import COUNTERS
 from rankvane.models.exp3 import Exp3Model
 from rankvane.models.linear import LINEAR
 from rankvane.models.portfolio import PORTFOLIO
+from rankvane.models.sharing.model import SHARING
 from rankvane.models.supplied import SuppliedModel
 from rankvane.policies.base import Policy, PosteriorModel
 from rankvane.records.surface import Surface
 
 # The counters come first: they learn under every policy, and the others may read them.
-_BUILT_IN: list[Model[Any]] = [COUNTERS, Exp3Model(), LINEAR, PORTFOLIO, SuppliedModel()]
+_BUILT_IN: list[Model[Any]] = [COUNTERS, SHARING, Exp3Model(), LINEAR, PORTFOLIO, SuppliedModel()]
 # Each further name that an explorer's `model` takes is a file of this package, which has a `MODEL`.
 _NAMED = [import_module(f"{__package__}.{name}").MODEL for name in get_args(PosteriorModel) if name != COUNTERS.source]
 

@@ -22,5 +22,10 @@ def count_clicks(records: Records, rows: Ints, people: Ints) -> Flags:
 
 def is_pushed(records: Records, rows: Ints) -> Flags:
     """Say which of these documents owe all their clicks to one person."""
-    pushed: Flags = records["clicker"][rows].any(axis=1) & (records["clicks"][rows] >= _PUSHED_CLICKS)
-    return pushed
+    return has_one_clicker(records)[rows] & (records["clicks"][rows] >= _PUSHED_CLICKS)
+
+
+def has_one_clicker(records: Records) -> Flags:
+    """Say which documents have been clicked by one person and nobody else."""
+    alone: Flags = (records["clicker"][:, 0] | records["clicker"][:, 1]) != 0
+    return alone

@@ -10,6 +10,7 @@ from rankvane.contract.messages import Features
 from rankvane.contract.page import Page
 from rankvane.policies.rankers.table import Numbers
 from rankvane.policies.rankers.trace import RankerTrace
+from rankvane.policies.sharing.features import ListFeatures
 from rankvane.records.log import encode
 from rankvane.records.packing import codec, pack_arrays, unpack_arrays
 
@@ -27,7 +28,9 @@ class _Tabled(msgspec.Struct, Generic[Row]):
 
 
 _LAZILY = msgspec.msgpack.Decoder(list[list[msgspec.Raw] | _Tabled[msgspec.Raw]])
-_WHOLLY = msgspec.msgpack.Decoder(list[list[dict[str, object]] | _Tabled[dict[str, object]]])
+_Stored = list[dict[str, object]] | _Tabled[dict[str, object]]
+_WHOLLY, _ONE = msgspec.msgpack.Decoder(list[_Stored]), msgspec.msgpack.Decoder(_Stored)
+_PAGES = msgspec.msgpack.Decoder(list[msgspec.Raw])
 
 
 def pack_features(pages: Sequence[Page]) -> bytes:
@@ -52,10 +55,19 @@ def unpack_features(packed: bytes, wanted: Mapping[int, list[int]]) -> list[Feat
     return found
 
 
-def unpack_pages(packed: bytes) -> list[tuple[Numbers | None, Sequence[Mapping[str, object]]]]:
+def unpack_pages(packed: bytes) -> list[ListFeatures]:
     """Return each decision's table, if it has one, and its candidates' other features."""
-    stored = _WHOLLY.decode(codec.decompress(packed)) if packed else []
-    return [(each.numbers(), each.texts) if isinstance(each, _Tabled) else (None, each) for each in stored]
+    return list(map(_as_page, _WHOLLY.decode(codec.decompress(packed)))) if packed else []
+
+
+def unpack_chosen_pages(packed: bytes, places: Sequence[int]) -> list[ListFeatures]:
+    """Return `unpack_pages` for only the decisions at these places."""
+    stored = _PAGES.decode(codec.decompress(packed))
+    return [_as_page(_ONE.decode(stored[place])) for place in places]
+
+
+def _as_page(stored: _Stored) -> ListFeatures:
+    return (stored.numbers(), stored.texts) if isinstance(stored, _Tabled) else (None, stored)
 
 
 def without_pages(packed: bytes, places: Collection[int]) -> bytes:

@@ -6,6 +6,7 @@ from rankvane.policies.counters.rank_effect import RankEffect
 from rankvane.policies.counters.traffic import TrafficState
 from rankvane.policies.portfolio import Record
 from rankvane.records.log import EntryId
+from rankvane.records.profile import SharingProgress
 
 SUMMARY_FIELD = "summary"
 
@@ -42,7 +43,7 @@ class Summary(msgspec.Struct):
     fitted_at_ms: int = 0
     lift_epoch: int = 0
     lift_totals: bytes = b""
-    """See `engine.lift`."""
+    """See `core.lift`."""
     segments: dict[int, int] = {}
     """The segments that have counters, each with the second at which it was last seen."""
     divergence_mix: list[float] = []
@@ -55,6 +56,7 @@ class Summary(msgspec.Struct):
     """How many have ever entered each state."""
     traffic: TrafficState = msgspec.field(default_factory=TrafficState)
     rank_effect: RankEffect = msgspec.field(default_factory=RankEffect)
+    sharing: SharingProgress = msgspec.field(default_factory=SharingProgress)
 
     @property
     def evidence(self) -> Evidence:

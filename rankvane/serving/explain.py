@@ -2,11 +2,14 @@
 
 import numpy as np
 
-from rankvane.contract.messages import Explanation, Reason
+from rankvane.contract.messages import Explanation, Reason, RelatedQuery
 from rankvane.core.cache import ModelCache
 from rankvane.core.decide import Decided, arrange
 from rankvane.models.counters.beliefs import counters_of
 from rankvane.models.registry import model_of
+from rankvane.models.sharing.priors import QueryLists
+from rankvane.models.sharing.related import related_queries
+from rankvane.policies.counters.table import SETTLED
 from rankvane.policies.incoming import Incoming
 from rankvane.records.log import MISSING_RANKING
 
@@ -14,12 +17,12 @@ MAX_EXPLAINED = 100
 _INFLUENCES_SHOWN = 5
 
 
-def explain(decided: Decided, row: int, cache: ModelCache) -> list[Explanation]:
-    """Return an explanation of each result of one decision."""
+def explain(decided: Decided, row: int, cache: ModelCache) -> tuple[list[Explanation], list[RelatedQuery] | None]:
+    """Return an explanation of each result of one decision, and any queries that its own learns with."""
     page = decided.pages[row]
     decision, policy, order = decided.decisions[row], decided.policy, decided.orders[row][:MAX_EXPLAINED]
     if not order:
-        return []
+        return [], None
     if decided.trial:
         # Which arm answered is not for the response to tell.
         policy = Incoming()
@@ -31,7 +34,9 @@ def explain(decided: Decided, row: int, cache: ModelCache) -> list[Explanation]:
     [estimates] = prediction.estimate()
     [uncertainties] = (prediction.quantile(np.ones(1)) - prediction.quantile(-np.ones(1))) / 2
     prior, known = cache.counters.prior, cache.counters.counters({decision.query_key})
-    _, [counters] = counters_of([decision.query_key], prediction.draws.documents, known)
+    [query], [counters] = counters_of([decision.query_key], prediction.draws.documents, known)
+    shared = cache.counters.shared.read(prior, QueryLists.of([decision]))
+    shared.disregard(query["phase"] != SETTLED)
 
     def reason(place: int, index: int) -> Reason:
         if not free[index]:
@@ -46,7 +51,7 @@ def explain(decided: Decided, row: int, cache: ModelCache) -> list[Explanation]:
         strongest = sorted(influences, key=lambda name: -abs(influences[name][index]))[:_INFLUENCES_SHOWN]
         return {name: rounded for name in strongest if (rounded := round(float(influences[name][index]), 3))}
 
-    return [
+    explanations = [
         Explanation(
             id=page.sent_ids[index],
             position=decision.offset + place + 1,
@@ -59,9 +64,11 @@ def explain(decided: Decided, row: int, cache: ModelCache) -> list[Explanation]:
             clicks=int(counters["clicks"][index]),
             features=moved_by(index) if influences else None,
             policy=decided.arm.name if decided.arm and not decided.trial else None,
+            sources=shared.sources(0, index) or None,
         )
         for place, index in enumerate(order)
     ]
+    return explanations, related_queries(cache.counters.shared.state, decision.query_key, shared) or None
 
 
 def _rounded(number: object) -> float:

@@ -100,7 +100,7 @@ class Selector:
             # Everything that can fail comes before the append, after which the answer must be the logged one.
             answers = [
                 SelectAnswer(
-                    None, page.results(order), False, explain(decided, place, cache) if page.request.explain else None
+                    None, page.results(order), False, *(explain(decided, place, cache) if page.request.explain else ())
                 )
                 for place, (page, order) in enumerate(zip(decided.pages, decided.orders, strict=True))
             ]

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from rankvane.core.cache import ModelCache, load_parameters
 from rankvane.core.hashing import Keyring
 from rankvane.models.registry import model_of
+from rankvane.models.sharing.priors import SharedPriors
 from rankvane.models.state import MemoryState
 from rankvane.records.log import encode
 from rankvane.records.surface import Surface
@@ -19,7 +20,7 @@ from rankvane.store.log.writer import LogWriter
 from rankvane.store.redis.breaker import BreakerClient
 from rankvane.store.redis.connection import NodeAddress, StoreFull, StoreUnavailable
 from rankvane.store.redis.health import StoreUnfit, read_health
-from rankvane.store.state.models import RedisState
+from rankvane.store.state.models import ExpendableState, RedisState
 
 REFRESH_S = 0.1
 _MAX_CACHED_BYTES = 48 << 20
@@ -73,7 +74,7 @@ class ServedSurfaces:
     def refresh(self) -> None:
         """Follow the settings, bound the caches and check one node. Call it every `REFRESH_S`."""
         caches = [served.cache for shards in self._served.values() for with_arms in shards for served in with_arms]
-        if sum(cache.counters.size for cache in caches) > _MAX_CACHED_BYTES:
+        if sum(cache.size for cache in caches) > _MAX_CACHED_BYTES:
             for cache in caches:
                 cache.clear()
         self._follow_deployment()
@@ -129,9 +130,11 @@ class ServedSurfaces:
 
     def _serve(self, surface: Surface, secret: bytes) -> list[WithArms]:
         def served(partition: Surface, parameters: _SharedParameters) -> Served:
-            state = RedisState(self.client, partition)
-            cache = ModelCache(partition, state, partial(parameters.read, partition.is_first))
-            return Served(partition, Keyring(secret, partition.name), LogWriter(self.client, partition), cache)
+            state, keyring = RedisState(self.client, partition), Keyring(secret, partition.name)
+            pools = state if partition.is_first else ExpendableState(self.client, partition.shards[0])
+            read_parameters = partial(parameters.read, partition.is_first)
+            cache = ModelCache(partition, state, read_parameters, SharedPriors(pools, keyring.query_key))
+            return Served(partition, keyring, LogWriter(self.client, partition), cache)
 
         shared = [_SharedParameters(self.client, each) for each in surface.with_arms]
         return [list(map(served, shard.with_arms, shared)) for shard in surface.shards]

@@ -21,6 +21,7 @@ from rankvane.event_detector.events import Announcement
 from rankvane.models.batches import Counted, TrainingBatch
 from rankvane.models.counters.model import COUNTERS
 from rankvane.models.counters.repeats import RepeatCounter
+from rankvane.models.sharing.priors import SharedPriors
 from rankvane.models.state import REWARDS, MemoryState
 from rankvane.policies.counters.prior import Prior
 from rankvane.records.commands import Command, StoredStory
@@ -89,7 +90,7 @@ class Offline:
         if not requests:
             return []
         pages = [apply_rules(lay_out(request)) for request in requests]
-        cache = ModelCache(self.surface, self.state, self.parameters)
+        cache = ModelCache(self.surface, self.state, self.parameters, SharedPriors(self.state, self._keyring.query_key))
         decisions = [open_decision(page, self.surface, self._keyring, self._random) for page in pages]
         orders: dict[int, list[int]] = {}
         for rows, decided in decide(decisions, pages, self.surface, cache, explore):
@@ -152,6 +153,11 @@ class Offline:
             open_decisions=self._open,
             commands=self._commands,
             stories=self._stories,
+            hash_text=self._keyring.query_key,
+            has_features=any(each.features for _, each in entries),
+            read_features=lambda wanted: [
+                (at, each.features) for at, each in entries if each.features and at in wanted
+            ],
         )
         self._counted_ms, self._commands, self._stories = due[-1].id.ms if due else self._counted_ms, [], []
         outcomes = []

@@ -78,7 +78,8 @@ class ShardKeys:
         self.clock = shared + "clock"
         # Each model has its `Model.keys` under this. Beside `queries` below, these hashes are:
         # `glm`, with `model` for workers, `memory` for the learner, and each document's evidence by its key;
-        # `rankers`, with `KEY:model`, `KEY:memory` and `KEY:versions` for each linear ranker.
+        # `rankers`, with `KEY:model`, `KEY:memory` and `KEY:versions` for each linear ranker;
+        # `profiles` by query, `pools` and `members` by pool, `sole-searchers` by person and `examples` by slot.
         self.prefix = prefix = shared + (arm_state and f"{arm_state}:")
         # With an experiment's number: a hash from a person's hash to their totals.
         self.people = prefix + "people:"

@@ -36,6 +36,15 @@ def assert_contains(found, expected, path):
         assert found == (pytest.approx(expected, rel=1e-4) if isinstance(expected, float) else expected), path
 
 
+def counted(report):
+    """Leave out a query's estimates, which also draw on other queries."""
+    if isinstance(report, list):
+        return list(map(counted, report))
+    if isinstance(report, dict):
+        return {name: counted(each) for name, each in report.items() if name not in ("gain", "rate")}
+    return report
+
+
 def post(server, path, body):
     return server.http.post(path, json=body, headers={"Authorization": f"Bearer {KEY}"}).raise_for_status().json()
 
@@ -54,9 +63,12 @@ def rows(folder):
 
 def check_what_was_learned(server, old):
     for path, expected in old.reports.items():
-        assert_contains(report(server, path), expected, path)
+        assert_contains(report(server, path), counted(expected) if path.startswith("queries/") else expected, path)
     for each in old.best:
         assert post(server, "/select", each["request"])["results"][0] == each["results"][0], each
+    [counters] = [each["request"] for each in old.best if each["request"]["surface"] == "counters"]
+    new_spelling = counters | {"query": "crhome"}
+    wait_for(lambda: post(server, "/select", new_spelling)["results"][0] == old.liked, "old counters to be shared")
     assert server.api("POST", "news", json=old.stories).json() == {"accepted": 0, "repeats": len(old.stories)}
     for surface, counters in old.given_back.items():
         [event] = old.reports[f"events?surface={surface}"]["events"]

@@ -1,6 +1,7 @@
 import pytest
 
 from loadtest.servers import Server, wait_for
+from rankvane.models.state import EXAMPLES, POOLS, PROFILES
 from rankvane.store.keys import ShardKeys
 from tests.support.frontend import Frontend
 
@@ -70,6 +71,7 @@ def test_a_settled_decision_refuses_clicks_and_leaves_nothing_behind(frontend_wi
     left = {key.decode() for key in redis.keys(f"*{frontend.name}:*") if b":timeline:" not in key}
     assert left - {keys.readings} == {
         keys.log, keys.progress, keys.queries, keys.once, keys.lease, keys.clock,
+        *(keys.prefix + each for each in (PROFILES, POOLS, EXAMPLES)),
     }  # fmt: skip
 
 

@@ -126,7 +126,7 @@ def test_after_redis_has_been_lost_forget_works_or_says_that_it_cannot(tmp_path,
 
 def test_a_damaged_file_is_named_and_holds_up_no_other(own_server):
     frontend, archive = search_and_archive(own_server), own_server.folder / "archive"
-    [file] = archive.glob("decisions/*/*/*.parquet")
+    file = min(archive.glob("decisions/*/*/*.parquet"))
     whole = file.read_bytes()
     damaged = [file.with_name("0.parquet"), file.with_name("1.parquet")]
     damaged[0].write_bytes(whole[:100])

@@ -80,6 +80,15 @@ def test_fields_are_numbers_text_or_bytes_and_hashes_are_apart(store, later):
     assert (state.get("other", list(values)), state.get("toy", [])) == ([None] * 3, [])
 
 
+def test_several_hashes_are_read_together(store, later):
+    state = store.open()
+    state.put("toy", {1: b"one"})
+    state.put("other", {2: b"two"})
+    state = later(state)
+    assert state.get_together({"toy": [1, 2], "other": [2]}) == [[b"one", None], [b"two"]]
+    assert state.get_together({"toy": [], "other": [2]}) == [[], [b"two"]]
+
+
 def test_more_fields_than_one_command_takes(store, later):
     values = {number: b"%d" % number for number in range(9000)}
     state = store.open()
@@ -95,6 +104,20 @@ def test_a_sample_has_distinct_values_up_to_the_count(store):
     state = store.commit(state)
     assert len(set(state.sample(QUERIES, 5)) & set(values.values())) == len(state.sample(QUERIES, 5)) == 5
     assert sorted(state.sample(QUERIES, 100)) == sorted(values.values())
+
+
+def test_a_scan_finds_every_value_as_it_was_last_written(store, later):
+    values = {number: b"%d" % number for number in range(2000)}
+    state = store.open()
+    state.put("toy", values)
+    state = store.commit(state)
+    state.put("toy", {0: None, 1: b"new"})
+    state = later(state)
+    cursor, found = state.scan("toy", 0, 100)
+    while cursor:
+        cursor, page = state.scan("toy", cursor, 100)
+        found += page
+    assert set(found) == {b"new", *list(values.values())[2:]}
 
 
 def test_a_copy_replaces_a_whole_hash_unless_the_origin_has_none(store, later):

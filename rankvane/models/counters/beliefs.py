@@ -1,24 +1,25 @@
 """What the counters say about each candidate of a query's list."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from rankvane.arrays import Flags, Floats, Keys, Records, locate, text_keys
+from rankvane.arrays import Floats, Keys, Records, locate
 from rankvane.models.counters.codec import Parts, split_query
-from rankvane.models.counters.lists import candidate_log_values
+from rankvane.models.counters.lists import document_keys, padded_log_values
+from rankvane.models.sharing.priors import SharedPriors
 from rankvane.models.state import QUERIES, State
 from rankvane.policies.counters.posterior import Counts, estimate, exposure_of, stored_attraction
 from rankvane.policies.counters.prior import Prior
 from rankvane.policies.counters.rank_effect import rises
-from rankvane.policies.counters.table import DOCUMENT, QUERY
+from rankvane.policies.counters.table import DOCUMENT, QUERY, SETTLED, is_witnessed
 from rankvane.policies.counters.usual_list import view_keys
-from rankvane.records.log import Decision, Listing, unpack_ids
+from rankvane.records.log import Decision
 
-# `mean` and `stddev` are of the reward of a look, `per_click` is the reward of a click, and `gain` is exp3's.
-BELIEF = np.dtype([("document", "<u8"), ("mean", "<f4"), ("stddev", "<f4"), ("per_click", "<f4"), ("gain", "<f4")])
+# `gain` is exp3's, and the rest are those of an `Estimate`.
+_ESTIMATED = "mean", "stddev", "per_click", "prior_share"
+BELIEF = np.dtype([("document", "<u8"), ("gain", "<f4"), *[(name, "<f4") for name in _ESTIMATED]])
 _UNKNOWN_DOCUMENT = bytes(DOCUMENT.itemsize)
 # More than the weight that one person's searches can add up to.
 _SEGMENT_SEARCHES = 3
@@ -36,8 +37,8 @@ class Beliefs(NamedTuple):
 class BeliefCache:
     """The beliefs about each listing, and the counters behind them, as they were first read."""
 
-    def __init__(self, state: State, prior: Prior, weights: Sequence[float]) -> None:
-        self.prior, self.weights = prior, weights
+    def __init__(self, state: State, prior: Prior, weights: Sequence[float], shared: SharedPriors) -> None:
+        self.prior, self.weights, self.shared = prior, weights, shared
         self.size = 0
         """In bytes, roughly."""
         self._state = state
@@ -46,9 +47,9 @@ class BeliefCache:
 
     def beliefs(self, decisions: Sequence[Decision]) -> list[Beliefs]:
         cached = self._beliefs
-        keys = [(each.listing, *each.values) if each.values else each.listing for each in decisions]
+        keys: list[Hashable] = [(each.listing, *each.values) if each.values else each.listing for each in decisions]
         if missing := {key: each for key, each in zip(keys, decisions, strict=True) if key not in cached}:
-            for (key, decision), beliefs in zip(missing.items(), self._believe(list(missing.values())), strict=True):
+            for (key, decision), beliefs in zip(missing.items(), self._believe(missing), strict=True):
                 cached[key] = beliefs
                 self.size += len(decision.listing.packed_ids) + 2 * len(beliefs.candidates) + _RECORD_OVERHEAD_BYTES
         return [cached[key] for key in keys]
@@ -63,18 +64,25 @@ class BeliefCache:
                 self.size += len(documents) + _RECORD_OVERHEAD_BYTES
         return known
 
-    def _believe(self, decisions: Sequence[Decision]) -> list[Beliefs]:
-        prior, listings = self.prior, [each.listing for each in decisions]
-        (documents, sizes), (query_keys, offsets, _, segments) = document_keys(listings), zip(*listings, strict=True)
+    def _believe(self, named: Mapping[Hashable, Decision]) -> list[Beliefs]:
+        prior, decisions = self.prior, list(named.values())
+        documents, sizes = document_keys([each.listing for each in decisions])
+        query_keys, offsets, _, segments = zip(*[each.listing for each in decisions], strict=True)
         # A segment's counters are kept like a query's, under the xor of both keys. So are a view's.
         segment_keys = [key ^ each for key, each in zip(query_keys, segments, strict=True)]
         queries, counters = counters_of(query_keys, documents, self.counters({*query_keys, *segment_keys}))
         ranks, first_page = np.arange(documents.shape[1]) + np.array(offsets)[:, None], np.array(offsets) == 0
         real = np.arange(documents.shape[1]) < np.array(sizes)[:, None]
+        adjustments, pooled_searches = self.shared.adjustments(prior, named, documents.shape[1])
+        # What other queries know is of the meaning that a restarted query had before.
+        if (restarted := queries["phase"][:, 0] != SETTLED).any():
+            adjustments[restarted], pooled_searches[restarted] = 1, 0
         views = view_keys(queries[:, 0], documents[real], np.array(sizes)) * first_page
         inherited: Floats | float = 1
         if views.any():
-            inherited = np.where(views[:, None] * is_witnessed(queries), _surprise(prior, queries, counters), 1)
+            inheriting = (views[:, None] != 0) & is_witnessed(queries)
+            inherited = np.where(inheriting, _surprise(prior, queries, counters), 1)
+            adjustments[inheriting & (counters["impressions"] > 0)] = 1
             keys = (np.array(query_keys, np.uint64) ^ views).tolist()
             queries, counters = counters_of(keys, documents, self.counters(set(keys)))
         witnessed = is_witnessed(queries)
@@ -92,19 +100,18 @@ class BeliefCache:
                 exposure_of(prior, own) * apart / effect, own["events"] * apart[..., None], headers["level"] * apart
             )
             layers = [layers[0].without(segment), segment]
-        values = None
-        if (flat := candidate_log_values(decisions)) is not None:
-            values = np.zeros(documents.shape, np.float32)
-            values[real] = flat
+        values = padded_log_values(decisions, real)
+        posterior = estimate(prior, self.weights, ranks, queries, layers, adjustments, values, inherited)
 
         beliefs = np.empty(documents.shape, BELIEF)
         beliefs["document"], beliefs["gain"] = documents, counters["gain"] * witnessed
-        estimates = estimate(prior, self.weights, ranks, queries, layers, values, inherited)
-        beliefs["mean"], beliefs["stddev"], beliefs["per_click"] = estimates
+        for name in _ESTIMATED:
+            beliefs[name] = getattr(posterior, name)
+        experience = (queries["searches"][:, 0] + pooled_searches).tolist()
         packed, row_bytes = beliefs.tobytes(), documents.shape[1] * BELIEF.itemsize
         return [
             Beliefs(packed[row * row_bytes : row * row_bytes + size * BELIEF.itemsize], searches)
-            for row, (size, [searches]) in enumerate(zip(sizes, queries["searches"].tolist(), strict=True))
+            for row, (size, searches) in enumerate(zip(sizes, experience, strict=True))
         ]
 
 
@@ -115,21 +122,6 @@ def _surprise(prior: Prior, queries: Records, counters: Records) -> Floats:
     )
     surprise: Floats = stored_attraction(prior, counters, queries)[0] / expected
     return surprise
-
-
-def document_keys(listings: Sequence[Listing]) -> tuple[Keys, list[int]]:
-    """Return a row of document keys for each listing, padded on the right, and each row's real length."""
-    lists = [unpack_ids(listing.packed_ids) for listing in listings]
-    sizes = list(map(len, lists))
-    width = max(sizes)
-    keys = text_keys(chain.from_iterable([ids + [""] * (width - len(ids)) for ids in lists]))
-    return keys.reshape(len(lists), width), sizes
-
-
-def is_witnessed(queries: Records) -> Flags:
-    """Say which queries two people have searched. What one person did moves nothing until then."""
-    witnessed: Flags = queries["people"] + queries["anonymous"] > 1
-    return witnessed
 
 
 def counters_of(query_keys: Sequence[int], documents: Keys, known: Mapping[int, Parts]) -> tuple[Records, Records]:

@@ -13,9 +13,10 @@ from rankvane.contract.settings import DAY_S
 from rankvane.models.batches import TrainingBatch
 from rankvane.models.counters.codec import read_table
 from rankvane.models.counters.lists import Lists
-from rankvane.models.counters.repeats import weigh
+from rankvane.models.counters.repeats import mark_repeated_clicks, weigh
 from rankvane.models.counters.robots import match_rewards
 from rankvane.models.counters.segments import admitted
+from rankvane.models.sharing.updates import make_updates, take_due
 from rankvane.models.state import REWARDS, State
 from rankvane.policies.counters.positions import band_of
 from rankvane.policies.counters.posterior import attraction, exposure_of, query_levels
@@ -30,6 +31,7 @@ from rankvane.records.log import PINNED, POSITION_BITS, VIEWS_FIELD, WEIGHTS_FIE
 _WIDEST_HALF_LIFE_SEARCHES = 5000
 # A weight of zero marks a robot's search, so a person's is never less than this.
 _LEAST_WEIGHT = 1e-6
+_FEW = 20
 
 
 class _Copies(NamedTuple):
@@ -59,6 +61,7 @@ class Counting:
             batch.repeats.age((int(self._times_ms[-1]) + batch.skew_ms) // 1000 // DAY_S)
             segments = admitted(segments, batch.summary.segments, int(self._times_ms[-1]) // 1000, batch.repeats)
 
+        self._query_keys = np.append(query_keys, rewards["query"])
         keys = batch.counter_keys(query_keys, self._times_ms)
         reward_keys = batch.counter_keys(rewards["query"], rewards["ms"].astype(int))
         self.table = read_table(state, np.unique(np.concatenate([keys, reward_keys])).tolist())
@@ -111,7 +114,20 @@ class Counting:
             stale_before=self._times_ms.max(initial=0) // 1000 - batch.surface.settings.retention_days * DAY_S,
         )
         self._sum_up(table, shown.positions)
+        self._share(table)
         return table
+
+    def _share(self, table: Table) -> None:
+        """Add the queries that have grown to the batch's updates for the pools."""
+        batch, queries, owners = self._batch, table.queries, self._rewards.owners[: len(self._batch.rewards)]
+        mark_repeated_clicks(batch, table, queries["key"][owners])
+        # A click that comes late is news for a query that has had few searches.
+        queries["shared_searches"][owners[(self._matched.searches < 0) & (queries["searches"][owners] < _FEW)]] = 0
+        in_use = np.isin(queries["key"], self._query_keys)
+        if len(due := take_due(batch, queries, in_use, self._live)):
+            usual = (self._views == 0) & ~np.array([each.erased for each in batch.decisions], bool)
+            searches = self._lists.latest_searches(self._searches.owners, usual, due, 1 if self._live else 2)
+            batch.profile_updates += make_updates(batch, table, due, searches)
 
     def _copies(self, query_keys: Keys, keys: Keys, segments: Keys, views: Keys) -> _Copies:
         """`keys` differ from `query_keys` for a query that has been restarted since. Views are never restarted."""

@@ -34,5 +34,10 @@ def imported_batch(parts: Sequence[Imported], batch: TrainingBatch) -> TrainingB
         shown = within_runs(np.array([each.size for each in decisions])).astype(np.uint16)
         entries.append((entry_id, Entry(Incoming(), decisions, shown.tobytes(), b"", b"", b"", b"", None)))
     return replace(
-        batch, summary=Summary(), entries=entries, rewards=np.frombuffer(rewards, REWARD), counted_earlier={}
+        batch,
+        summary=Summary(),
+        entries=entries,
+        rewards=np.frombuffer(rewards, REWARD),
+        counted_earlier={},
+        has_features=False,
     )

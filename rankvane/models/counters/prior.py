@@ -39,6 +39,11 @@ def refit_prior(state: State, prior: Prior, summary: Summary, now_ms: int) -> Pr
     summary.fitted_evidence, summary.fitted_at_ms, summary.imported = evidence, now_ms, 0
     sample = state.sample(QUERIES, PRIOR_SAMPLE_QUERIES)
     fitting = bisect(list(accumulate(map(unpacked_size, sample))), _PRIOR_SAMPLE_BYTES)
-    prior = replace(fit_prior(unpack_table(sample[: fitting + 1]), prior), rank_effect=summary.rank_effect.fit())
-    state.put(PROGRESS, {PRIOR_FIELD: encode(prior)})
+    fitted = fit_prior(unpack_table(sample[: fitting + 1]), prior)
+    prior = replace(fitted, rank_effect=summary.rank_effect.fit(), trust=prior.trust)
+    store_prior(state, prior)
     return prior
+
+
+def store_prior(state: State, prior: Prior) -> None:
+    state.put(PROGRESS, {PRIOR_FIELD: encode(prior)})

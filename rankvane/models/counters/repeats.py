@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rankvane.arrays import Flags, Floats, Ints, Keys, Records, text_keys, within_runs
-from rankvane.policies.counters.table import COMMON_PEOPLE
+from rankvane.arrays import Flags, Floats, Ints, Keys, Records, locate, text_keys, within_runs
+from rankvane.policies.counters.table import COMMON_PEOPLE, Table
 
 if TYPE_CHECKING:
     from rankvane.models.batches import TrainingBatch
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 # Searches that count in full whatever the crowd does: for one query, and for a whole surface.
 QUERY_ALLOWANCE = 1
 SURFACE_ALLOWANCE = 20
+# A person's clicks on one document that other queries learn from, where nobody else has clicked it.
+_DOCUMENT_ALLOWANCE = 1
 # The crowd's habit is measured as if this many one-time searchers were in it, so nobody sets their own.
 _IMAGINED_PEOPLE = 5
 # Someone whose searches have come to weigh less than this is taken for a robot.
@@ -25,6 +27,7 @@ _NOBODY = bytes(8)
 _SLOT_BITS = 21
 # It differs from zero in the bits that pick a slot, so a person's pages do not push each other out.
 _LATER_PAGES = np.uint64(0x9E3779B97F4A7C15)
+_MIXERS = np.array([0xC2B2AE3D27D4EB4F, 0xD6E8FEB86659FD93], np.uint64)
 
 
 class RepeatCounter:
@@ -101,6 +104,19 @@ def weigh(batch: "TrainingBatch", offsets: Ints, owners: Ints, queries: Records,
     summary.people += int((on_surface == 1).sum())
     summary.repetition += float(log_growth(on_surface).sum())
     return weights.astype(np.float32)
+
+
+def mark_repeated_clicks(batch: "TrainingBatch", table: Table, query_keys: Keys) -> None:
+    """Mark the documents that someone has clicked again and again, under whichever queries.
+
+    `query_keys` has the key of each reward's counters.
+    """
+    clicks = np.flatnonzero(batch.rewards["slot"] == 0)
+    documents, (users, sessions) = batch.rewards["document"][clicks], (batch.rewards["person"][clicks] * _MIXERS).T
+    seen = batch.repeats.count_people(users, sessions, documents ^ text_keys([batch.surface.name]))
+    if (repeated := seen > _DOCUMENT_ALLOWANCE).any():
+        rows = locate(table.documents["key"], (query_keys[clicks] ^ documents)[repeated])
+        table.documents["repeated"][rows[rows >= 0]] = True
 
 
 def _note_first_people(queries: Records, owners: Ints, users: Keys, sessions: Keys, first_page: Flags) -> Flags:

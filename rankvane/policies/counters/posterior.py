@@ -16,6 +16,25 @@ CONVERSION_DIVERGENCE = 0.1
 LEVEL_STRENGTH = 15.0
 
 
+# What other queries do to a document's prior: the factors of its mean and of its strength, and `SharedPrior.unpooled`.
+ADJUSTMENT = np.dtype([("lift", "<f4"), ("firmness", "<f4"), ("unpooled", "<f4")])
+
+
+class Estimate(NamedTuple):
+    """A posterior for each document."""
+
+    mean: Floats
+    """Of the reward of a look."""
+    stddev: Floats
+    """As a share of the mean."""
+    per_click: Floats | float
+    rate: Floats
+    """The click rate at the first position, with its gamma `shape`."""
+    shape: Floats
+    prior_share: Floats
+    """How much of the rate rests on no clicks, neither the query's nor its cluster's. See `rescaled`."""
+
+
 class Counts(NamedTuple):
     """The looks and events of some documents, in a query or in one of its segments."""
 
@@ -49,28 +68,36 @@ def _updated(
     return (strength + count) / (strength / mean + exposure), strength + count
 
 
+def rescaled(factor: Floats, prior_share: Floats) -> Floats:
+    """Return what a posterior's mean is multiplied by, when that of its prior is multiplied by `factor`."""
+    return factor / (prior_share + factor * (1 - prior_share))
+
+
 def estimate(
     prior: Prior,
     weights: Sequence[float],
     ranks: Ints,
     queries: Records,
     layers: Sequence[Counts],
+    adjustments: Records,
     log_values: Floats | None = None,
     inherited: Floats | float = 1,
-) -> tuple[Floats, Floats, Floats | float]:
-    """Return the reward of a look, its standard deviation as a share of that, and the reward of a click.
+) -> Estimate:
+    """Return the posterior of each document.
 
     Each layer of counts takes the posterior of the one before as its prior: the query, then the segment. The first
-    prior is multiplied by `inherited`.
+    prior is that of the rank, with the ADJUSTMENT records applied, and multiplied by `inherited`.
     """
-    level = queries["level"] * inherited
+    (rate, shape), prior_share = prior.expect(ranks, queries["phase"]), adjustments["unpooled"]
+    rate = rate * adjustments["lift"] * rescaled(queries["level"], prior_share) * inherited
+    shape = shape * adjustments["firmness"]
     per_value: Floats | float = 1
     if log_values is not None:
-        level, per_value = level * prior.for_value(log_values), np.exp(-prior.conversion_value_slope * log_values)
-    rate, shape = attraction(prior, ranks, queries["phase"], level, layers[0].exposure, layers[0].events[..., 0])
-    rates = [rate]
-    for exposure, events, divergence in layers[1:]:
+        rate, per_value = rate * prior.for_value(log_values), np.exp(-prior.conversion_value_slope * log_values)
+    rates = []
+    for exposure, events, divergence in layers:
         rate, shape = _updated(rate, shape, divergence, exposure, events[..., 0])
+        prior_share = prior_share * (1 - exposure * rate / shape)
         rates.append(rate)
     per_click: Floats | float = weights[0]
     variance: Floats | float = 0.0
@@ -87,7 +114,7 @@ def estimate(
     if log_values is not None:
         # A dear result is clicked so seldom that trying it teaches little, so it is tried less.
         variance = variance * np.minimum(prior.for_value(log_values), 1)
-    return rate * per_click, np.sqrt(variance), per_click
+    return Estimate(rate * per_click, np.sqrt(variance), per_click, rate, shape, np.maximum(prior_share, 0))
 
 
 def exposure_of(prior: Prior, documents: Records) -> Floats:

@@ -9,6 +9,7 @@ from rankvane.arrays import Floats, Ints
 from rankvane.policies.counters.positions import TYPICAL_POSITIONS
 from rankvane.policies.counters.rank_effect import DEFAULT_EFFECT
 from rankvane.policies.counters.table import MAX_REWARD_TYPES
+from rankvane.policies.sharing.trust import Trust
 
 # Curves over the incoming rank are straight in log-log between knots at ranks 1, 2, 4, ... 1,024.
 KNOT_COUNT = 11
@@ -38,6 +39,8 @@ class Prior(msgspec.Struct, frozen=True, dict=True):
     """The same for its events for each click."""
     rank_effect: float = DEFAULT_EFFECT
     """See `rank_effect`."""
+    trust: Trust = msgspec.field(default_factory=Trust)
+    """In what other queries and features say of a document."""
 
     def for_value(self, log_values: Floats) -> Floats:
         """Return what the mean click rate is multiplied by for candidates of these values."""

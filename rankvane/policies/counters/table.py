@@ -42,6 +42,7 @@ QUERY = np.dtype(
         ("short_expected", "<f4"),  # since its clicks began to fall short
         ("short_clicks", "<f4"),
         ("robots", "<f2"),  # their share of its searches lately
+        ("shared_searches", "<f4"),  # its `searches` when other queries were last told of its clicks
     ]
 )
 DOCUMENT = np.dtype(
@@ -58,8 +59,15 @@ DOCUMENT = np.dtype(
         ("rank_offset", "<f4"),  # its mean log rank less that of `rank`
         ("listed", "u1"),  # how many lists that mean rests on
         ("log_value", "<f2"),  # see `values`
+        ("repeated", "?"),  # whether it had a click from someone who had clicked it before, under any query
     ]
 )
+
+
+def is_witnessed(queries: Records) -> Flags:
+    """Say which queries two people have searched. What one person did moves nothing until then."""
+    witnessed: Flags = queries["people"] + queries["anonymous"] > 1
+    return witnessed
 
 
 def is_common(queries: Records) -> Flags:

@@ -50,7 +50,7 @@ function detail({ surface, query }) {
     heading,
     h("div.columns.orders", {},
       card("Your order", "results that have been shown", incoming),
-      card("Learned order", "from this query's counters, with 95% intervals", learned)),
+      card("Learned order", "from its clicks and other queries', with 95% intervals", learned)),
     h("div.columns", {},
       card("Searches", "in each bucket; dotted lines are alarms", searches),
       card("Signals", "1 sounds the alarm", signals)),

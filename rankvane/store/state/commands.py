@@ -47,4 +47,10 @@ def packed_commands(client: RedisClient, surface: str) -> list[bytes]:
 
 
 def read_commands(client: RedisClient, surface: str) -> list[Command]:
-    return list(map(decode_command, packed_commands(client, surface)))
+    """Return the commands for one step. It takes one part of an import, so that all its queries can be shared."""
+    commands = []
+    for command in map(decode_command, packed_commands(client, surface)):
+        commands.append(command)
+        if isinstance(command, Imported):
+            break
+    return commands

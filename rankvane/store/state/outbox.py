@@ -13,6 +13,7 @@ from zstandard import ZstdError
 
 from rankvane.records.log import Entry, EntryId, Outcomes
 from rankvane.records.packing import plain_size
+from rankvane.records.profile import ProfileUpdate
 from rankvane.records.summary import Evidence
 from rankvane.records.surface import Surface
 from rankvane.store.keys import ShardKeys
@@ -23,6 +24,8 @@ from rankvane.store.state.progress import START, ShardProgress
 log = logging.getLogger(__name__)
 
 _STEP_HANDOVERS, _STEP_BYTES = 50, 8 << 20
+# About what the first shard reads and writes of the pools for one.
+_PROFILE_UPDATE_BYTES = 32 << 10
 
 
 class Gathered(msgspec.Struct, array_like=True):
@@ -65,6 +68,8 @@ class Handover(msgspec.Struct, array_like=True):
     settled: list[tuple[Entry, Outcomes]]
     """For the glm, rankers and a portfolio."""
     credit: Credit
+    profile_updates: list[ProfileUpdate] = []
+    """Each replaces its query's profile whole, so one that is sent twice counts once."""
 
 
 class Taken(NamedTuple):
@@ -93,7 +98,7 @@ def take_handovers(client: RedisClient, surface: Surface, progress: ShardProgres
                     handover = _HANDOVER.decode(packed)
                     # The first shard holds a step's traces unpacked, and mostly zeros swell a hundredfold.
                     unpacked = sum(plain_size(each.traces) for each, _ in handover.settled if each.traces)
-                    size += max(len(packed), unpacked)
+                    size += max(len(packed), unpacked, len(handover.profile_updates) * _PROFILE_UPDATE_BYTES)
                     handovers.append(handover)
                 except (msgspec.DecodeError, UnicodeDecodeError, ZstdError) as error:
                     log.error("Handover %s of %s cannot be decoded, and is passed over: %r", entry, shard.name, error)

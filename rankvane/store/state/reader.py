@@ -7,6 +7,7 @@ import numpy as np
 
 from rankvane.arrays import Floats, Keys
 from rankvane.models.batches import Counted
+from rankvane.models.state import MEMBERS, POOLS, PROFILES
 from rankvane.records.log import (
     REWARD_ENTRY,
     VIEWS_FIELD,
@@ -62,8 +63,9 @@ class ShardReader(LogReader):
         return [msgspec.msgpack.decode(each, type=ConversionIndex) for each in stored]
 
     def learned_bytes(self) -> int:
-        """Estimate the bytes that the queries' counters take up."""
-        keys = self.keys.queries, self.keys.once, self.keys.repeated
+        """Estimate the bytes that the queries' counters and the pools take up."""
+        shared = [self.keys.prefix + name for name in (PROFILES, POOLS, MEMBERS)]
+        keys = self.keys.queries, self.keys.once, self.keys.repeated, *shared
         return sum(size or 0 for size in self.client.call(*[("MEMORY", "USAGE", key, "SAMPLES", 200) for key in keys]))
 
     def stale_queries(self, index: str, keep: int, since_ms: int, least: int, most: int) -> list[bytes]:
