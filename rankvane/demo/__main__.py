@@ -3,13 +3,15 @@
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 import httpx
+import msgspec
 
 from rankvane.client import Client
-from rankvane.demo.shop import BREAKING, SURGING, Json, Shop
+from rankvane.contract.messages import SelectAnswer
+from rankvane.demo.shop import BREAKING, KNOWN, NEVER_SEEN, SURGING, Json, Shop
 from rankvane.private_files import read_if_present
 from rankvane.server.process.data_folder import DataFolder
 
@@ -53,15 +55,15 @@ def main() -> None:
         frontend, shop, said, started = Client(url, timeout_s=5), Shop(), set[str](), time.monotonic()
         for tick in count():
             with suppress(httpx.HTTPError):  # A worker that died is started again.
-                _send_traffic(http, frontend, shop, tick)
-                for line in _findings(http) if tick % 10 == 0 else ():
+                _send_traffic(http, shop, tick)
+                for line in chain(_findings(http), _never_seen(frontend, shop)) if tick % 10 == 0 else ():
                     if line not in said:
                         said.add(line)
                         print(f"{time.monotonic() - started:3.0f} s  {line}", flush=True)
             time.sleep(_TICK_S - (time.monotonic() - started) % _TICK_S)
 
 
-def _send_traffic(http: httpx.Client, frontend: Client, shop: Shop, tick: int) -> None:
+def _send_traffic(http: httpx.Client, shop: Shop, tick: int) -> None:
     now_s, surges = tick * _TICK_S, dict[str, float]()
     if tick == round(_NEWS_AT_S / _TICK_S):
         shop.break_news()
@@ -71,7 +73,9 @@ def _send_traffic(http: httpx.Client, frontend: Client, shop: Shop, tick: int) -
     if now_s >= _RAIN_AT_S and (now_s - _RAIN_AT_S) % _RAIN_EVERY_S < _SURGE_S:
         surges[SURGING] = _SURGE
     visits = [*shop.searches(_SEARCHES_A_TICK, surges), *shop.browsings(_BROWSINGS_A_TICK)]
-    clicks = [click for request, liking in visits for click in shop.clicks(request, liking, frontend.select(**request))]
+    answered = http.post("/select", content=msgspec.json.encode([request for request, _ in visits])).raise_for_status()
+    answers = msgspec.json.decode(answered.content, type=list[SelectAnswer])
+    clicks = [click for visit, answer in zip(visits, answers, strict=True) for click in shop.clicks(*visit, answer)]
     http.post("/click", json=clicks)
 
 
@@ -88,6 +92,13 @@ def _findings(http: httpx.Client) -> Iterator[str]:
     for experiment in read("experiments")["experiments"]:
         if experiment["winner"]:
             yield f"Experiments: {experiment['verdict']}"
+
+
+def _never_seen(frontend: Client, shop: Shop) -> Iterator[str]:
+    results, best = shop.results(KNOWN)
+    if frontend.select(results, query=NEVER_SEEN, learn=False).results[0] == best:
+        place = results.index(best) + 1
+        yield f"Queries: nobody has searched {NEVER_SEEN!r}, yet its best result is first, up from place {place}."
 
 
 if __name__ == "__main__":

@@ -19,6 +19,8 @@ QUERIES = [
     *("toaster", "sleeping bag", "webcam", "water bottle", "office chair", "rice cooker", "head torch"),
 ]
 BREAKING, SURGING = "eclipse", "umbrella"
+# Nobody ever searches the second.
+KNOWN, NEVER_SEEN = "headphones", "headphone"
 _ECLIPSE_RESULTS = [
     *("Eclipse blackout curtains", "Eclipse desk lamp", "Eclipse board game", "Eclipse chewing gum"),
     *("Eclipse trail shoes", "Eclipse wall clock", "Eclipse paperback", "Eclipse phone case", "Eclipse poster"),
@@ -47,6 +49,10 @@ class Shop:
     def break_news(self) -> None:
         """Change what people who search for the breaking query want."""
         self._attraction[BREAKING] = np.array(_ECLIPSE_AFTER)
+
+    def results(self, query: str) -> tuple[list[str], str]:
+        """Return the engine's results for a query, and the one that people like best."""
+        return self._results[query], self._results[query][self._attraction[query].argmax()]
 
     def searches(self, usual: float, surges: dict[str, float]) -> Iterator[tuple[Json, Floats]]:
         """Yield requests with their candidates' attraction. `surges` multiply the searches of some queries."""

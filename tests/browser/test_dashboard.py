@@ -130,7 +130,7 @@ def test_a_ranker_is_frozen_and_rolled_back(visit, frontend_with):
     assert not any(frontend.report()["weights"].values())
 
 
-def test_the_demo_shows_lift_an_event_a_false_alarm_and_a_verdict(watched, tmp_path):
+def test_the_demo_shows_a_new_query_lift_an_event_a_false_alarm_and_a_verdict(watched, tmp_path):
     page, environment = watched, clean_environment({"TMPDIR": str(tmp_path), "RANKVANE_REDIS": "redis://127.0.0.1:1"})
     command = [*RANKVANE, "demo", "--port", str(free_port())]
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as demo:
@@ -138,6 +138,7 @@ def test_the_demo_shows_lift_an_event_a_false_alarm_and_a_verdict(watched, tmp_p
             lines = iter(demo.stdout)
             assert any("simulated" in line for line in lines)
             address = next(found[0] for line in lines if (found := re.search(r"http\S+", line)))
+            assert any("nobody has searched 'headphone', yet its best result is first" in line for line in lines)
             page.goto(address)
             expect(page.get_by_text("Simulated traffic")).to_be_visible()
             expect(page.get_by_text("Rankvane is helping")).to_be_visible()
