@@ -14,6 +14,7 @@ from loadtest import (
     learning,
     memory,
     ranking,
+    raw,
     shifts,
     soak,
     speed,
@@ -47,6 +48,8 @@ def main() -> None:
         "published": lambda rounds: ranking.against_published(rounds, arguments.data),
         "ridge": lambda rounds: ranking.against_pdgd(rounds, arguments.data),
         "late": lambda rounds: ranking.late_feedback(rounds, arguments.data),
+        "raw": lambda rounds: raw.run(rounds, arguments.data),
+        "release": lambda rounds: speed.against_release(rounds, arguments.data, arguments.checkout),
         "rankers": speed.ranker_cost,
         "coverage": lambda rounds: counterfactuals.coverage(),
         "million": lambda rounds: counterfactuals.million(arguments.obp),
@@ -63,6 +66,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3, help="how many runs or seeds each figure rests on")
     parser.add_argument("--data", type=Path, help="the folder of data, for the benchmarks that need some")
     parser.add_argument("--obp", help="a Python that has Open Bandit Pipeline, for `million`")
+    parser.add_argument("--checkout", type=Path, help="the source of an earlier release, for `release`")
     parser.add_argument("--only", default="", help="run only the drills or cases with this in their name")
     arguments: argparse.Namespace = parser.parse_args()
     if unknown := set(arguments.names) - set(benchmarks):

@@ -12,6 +12,7 @@ import msgspec
 import numpy as np
 
 from rankvane.simulation.queries.world import zipf_draws
+from rankvane.simulation.shop.files import read_shop
 
 CLICK_SHARE = 0.3
 _SCRIPT = Path(__file__).with_name("traffic.lua")
@@ -44,6 +45,13 @@ def zipf_searches(queries: int = 10_000, candidates: int = 20) -> list[bytes]:
     draws = zipf_draws(queries, 4_000_000 // max(candidates, 20), np.random.default_rng(0)).tolist()
     bodies = {query: msgspec.json.encode(search(query, candidates)) for query in set(draws)}
     return [bodies[query] for query in draws]
+
+
+def shop_searches(folder: Path) -> list[bytes]:
+    """A shop's own searches, whose queries have real words and share their documents."""
+    shop = read_shop(folder)
+    bodies = [msgspec.json.encode({"query": each.text, "candidates": each.ids, "k": 10}) for each in shop.queries]
+    return [bodies[search.query] for search in shop.searches]
 
 
 def featured_searches(count: int = 5000) -> list[bytes]:

@@ -7,13 +7,15 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
+from pathlib import Path
 from statistics import median
 from typing import Any
 
-from loadtest.load import Load, featured_searches, offer, ranker_searches, zipf_searches
+from loadtest.load import Load, featured_searches, offer, ranker_searches, shop_searches, zipf_searches
 from loadtest.results import Result
 from loadtest.rivals import decoding_only, textbook_view, vowpal_wabbit, vowpal_wabbit_asgi
-from loadtest.servers import Server
+from loadtest.servers import ROOT, Server
+from rankvane.simulation.shop.files import is_shop
 
 WINDOW_S = 5
 SECONDS = 6 * WINDOW_S
@@ -25,11 +27,17 @@ Starter = Callable[[], AbstractContextManager[str]]
 
 @contextmanager
 def watched_rankvane(
-    statuses: list[Any], experiment: object = None, archive: bool = True, browsed: bool = False, **settings: object
+    statuses: list[Any],
+    experiment: object = None,
+    archive: bool = True,
+    browsed: bool = False,
+    checkout: Path = ROOT,
+    **settings: object,
 ) -> Iterator[str]:
     """Adds the server's status to `statuses` once a window. If `browsed`, the slowest page is asked for nonstop."""
     done = threading.Event()
-    with Server(*(() if archive else ("--archive", "off"))) as server:
+    environment = {"PYTHONPATH": str(checkout.resolve()), "PYTHONSAFEPATH": "1"}
+    with Server(*(() if archive else ("--archive", "off")), environment=environment) as server:
         server.configure("default", click_window_s=WINDOW_S, **settings)
         if experiment:
             server.api("PUT", "experiments/timed", json=experiment).raise_for_status()
@@ -131,6 +139,14 @@ def compare(
         ratio_result(f"{name} against {baseline[0]}", rate[name] / rate[baseline[0]], least) for name in variants
     ]
     return results + keeping_up(statuses, [load for name in variants for load in loads[name]])
+
+
+def against_release(rounds: int, data: Path | None, checkout: Path | None) -> list[Result]:
+    """Time /select beside an earlier release, on a shop's searches."""
+    if not (data and checkout and is_shop(data) and (checkout / "rankvane").is_dir()):
+        return [Result("skipped", "pass --data with a shop's folder, and --checkout with the release's source")]
+    earlier = "the earlier release", partial(watched_rankvane, [], checkout=checkout)
+    return compare(earlier, {RANKVANE: {}}, 0.8, rounds, shop_searches(data))
 
 
 def with_features(rounds: int) -> list[Result]:
