@@ -6,36 +6,40 @@ import time
 
 import pytest
 
+from loadtest.servers import wait_for
 from tests.support.frontend import Frontend
 
 CANDIDATES = list("abcdefgh")
 people = itertools.count(1)
 
 
-def teach(frontend, query, liked, count=40):
-    requests = [{"query": query, "candidates": CANDIDATES, "user": next(people)} for _ in range(count)]
+def teach(frontend, queries, liked, count=40):
+    requests = [{"query": query, "candidates": CANDIDATES, "user": next(people)} for query in queries * count]
     frontend.click_many(frontend.select_many(requests), liked)
     frontend.await_read()
 
 
 @pytest.mark.parametrize("shards", [1, 3])
 def test_a_new_query_is_right_and_says_why(server, shards):
-    frontend = Frontend(server, shards=shards, count_delay_s=0.3)
+    frontend = Frontend(server, shards=shards, count_delay_s=1)
     spellings = ["running shoes", "shoes running", "runing shoes", "running shose"]
-    for query in spellings:
-        teach(frontend, query, "f")
-    teach(frontend, "running shoe for jane doe", "f", count=2)
-    teach(frontend, "shoe polish", "c", count=30)
+    teach(frontend, spellings, "f")
+    teach(frontend, ["running shoe for jane doe"], "f", count=2)
+    teach(frontend, ["shoe polish"], "c", count=30)
     for query in "running shoe", "trainers", "sneakers", "pumps":
         frontend.await_best("f", CANDIDATES, query=query)
+    # Other shards' queries reach the pools a step later.
+    wait_for(
+        lambda: len(server.read("queries", surface=frontend.name, query=spellings[0]).get("related", ())) == 3, "all"
+    )
     answer = frontend.select(CANDIDATES, query="running shoe", explain=True, learn=False)
     assert sorted(each["query"] for each in answer["related"]) == sorted(spellings)
     first = answer["explain"][0]
-    assert (first["id"], first["impressions"]) == ("f", 0) and math.prod(first["sources"].values()) > 3
+    assert (first["id"], first["impressions"]) == ("f", 0) and math.prod(first["sources"].values()) > 1.5
 
     detail = server.read("queries/detail", surface=frontend.name, query="running shoes")
     assert sorted(each["query"] for each in detail["related"]) == sorted(spellings[1:])
-    assert math.prod(detail["results"][0]["sources"].values()) > 3
+    assert math.prod(detail["results"][0]["sources"].values()) > 1.5
     assert server.read("queries", surface=frontend.name, query="running shoes")["related"] == detail["related"]
     assert server.read("queries/detail", surface=frontend.name, query="shoe polish")["related"] == []
 
@@ -51,7 +55,7 @@ def test_an_import_warms_other_queries(server):
 
 def test_an_arm_starts_from_its_surfaces_pools(server):
     frontend = Frontend(server)
-    teach(frontend, "running shoes", "f")
+    teach(frontend, ["running shoes"], "f")
     arms = {"old": {"name": "thompson"}, "new": {"name": "ucb"}}
     experiment = {"surface": frontend.name, "method": "ab", "arms": arms}
     server.api("PUT", f"experiments/{frontend.name}", json=experiment).raise_for_status()

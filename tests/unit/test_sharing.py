@@ -51,6 +51,16 @@ def test_other_spellings_are_right_before_anyone_searches_them(policy):
     assert best(surface, "running shoe", list("abcdefgh")) == list("abcdefgh")
 
 
+def test_clicks_that_come_late_are_shared_too():
+    surface, rng = offline("thompson"), np.random.default_rng(0)
+    search(surface, rng, [("lamp", list("abc"), {"a": 0.5})] * 100)
+    orders = surface.select([SelectRequest(SHOES, "running shoes", user=next(people)) for _ in range(50)], 0)
+    for row in range(len(orders)):
+        surface.reward(row, 5, after_s=60)
+    assert best(surface, "running shoe", SHOES, now_s=1)[0] != "shoe-5"
+    assert best(surface, "running shoe", SHOES, now_s=61)[0] == "shoe-5"
+
+
 def test_ten_spellings_lose_less_than_twice_the_clicks_of_one():
     assert Losses.mean([spellings_lost(seed, varied=True, searches=1000) for seed in range(3)]).ratio < 2
 

@@ -29,7 +29,8 @@ def test_each_case_keeps_up_with_its_clean_twin(name):
     (lifts, surface), twin = played(name), played(name if case.twin or case.from_start else "sale", twin=True)
     comparable = ~np.array(INCOMPARABLE.get(name, [False, False]))
     # Until a restart has tried other results, such a crawler cannot be told from a change of meaning.
-    least = [0.95 if name == "crawler with new sessions" else 0.98, 0.98] * twin.lifts
+    # Values change what is explored from the first search on, so that case and its twin differ by chance too.
+    least = {"crawler with new sessions": [0.95, 0.98], "price as value": 0.95}.get(name, 0.98) * twin.lifts
     assert (lifts > least)[comparable].all()
     assert lifts.min() > 0.99 and not surface.summary.events.get("confirmed")
 

@@ -31,7 +31,8 @@ from rankvane.records.log import PINNED, POSITION_BITS, VIEWS_FIELD, WEIGHTS_FIE
 _WIDEST_HALF_LIFE_SEARCHES = 5000
 # A weight of zero marks a robot's search, so a person's is never less than this.
 _LEAST_WEIGHT = 1e-6
-_FEW = 20
+# Other queries are told when there is enough news, and a reward that comes late is as much as so many searches.
+_SEARCHES_FOR_A_LATE_REWARD = 3
 
 
 class _Copies(NamedTuple):
@@ -121,8 +122,8 @@ class Counting:
         """Add the queries that have grown to the batch's updates for the pools."""
         batch, queries, owners = self._batch, table.queries, self._rewards.owners[: len(self._batch.rewards)]
         mark_repeated_clicks(batch, table, queries["key"][owners])
-        # A click that comes late is news for a query that has had few searches.
-        queries["shared_searches"][owners[(self._matched.searches < 0) & (queries["searches"][owners] < _FEW)]] = 0
+        late = np.bincount(owners[self._matched.searches < 0], minlength=len(queries))
+        queries["shared_searches"] = np.maximum(queries["shared_searches"] - _SEARCHES_FOR_A_LATE_REWARD * late, 0)
         in_use = np.isin(queries["key"], self._query_keys)
         if len(due := take_due(batch, queries, in_use, self._live)):
             usual = (self._views == 0) & ~np.array([each.erased for each in batch.decisions], bool)

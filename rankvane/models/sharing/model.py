@@ -64,10 +64,8 @@ def _pool(state: State, batch: TrainingBatch, updates: Sequence[ProfileUpdate]) 
     latest = list(map(_updated, former, updates))
     people = [each.sole_person for each in latest if each.sole_person]
     replaced = {each.key: each for each in (*former, *read_sole_profiles(state, people)) if each is not NO_PROFILE}
-    progress.profiles, progress.examples = (
-        progress.profiles + len(latest) - len(replaced),
-        progress.examples + len(latest),
-    )
+    progress.profiles += len(latest) - len(replaced)
+    progress.examples += len(latest)
     # Queries that are new together must see each other, so all go in before any is judged.
     replace_profiles(state, list(replaced.values()), latest)
     width = max(len(each.packed_documents) for each in latest)

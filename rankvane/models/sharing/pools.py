@@ -78,6 +78,7 @@ def read_evidence(state: State, query_keys: Sequence[int], pools: Keys, document
         sums[:, CLUSTERS, 0],
         own["clicks"][:, 1:] * real,
         own["looks"][:, 1:] * real,
+        own["rank"][:, 1:],
         (pools[:, WORDS] != 0).sum(axis=1, dtype=np.float32),
         real,
         own["people"][:, 0] > 1,

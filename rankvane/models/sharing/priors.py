@@ -41,9 +41,8 @@ class QueryLists(NamedTuple):
         places, offsets = np.arange(documents.shape[1]), np.array([each.offset for each in decisions])
         real = places < np.array(sizes)[:, None]
         keys, texts = [each.query_key for each in decisions], [each.query for each in decisions]
-        return cls(
-            keys, texts, documents * real, places + offsets[:, None], padded_log_values(decisions, real), offsets == 0
-        )
+        values = padded_log_values(decisions, real)
+        return cls(keys, texts, documents * real, places + offsets[:, None], values, offsets == 0)
 
 
 class Shared(NamedTuple):
@@ -63,7 +62,8 @@ class Shared(NamedTuple):
     def sources(self, row: int, index: int) -> dict[str, float]:
         """Return what each source multiplies one candidate's prior by, leaving out those that change nothing."""
         factors = dict(zip(SOURCES, np.exp(self.prior.log_lifts[row, index]).tolist(), strict=True))
-        factors["cluster"] = float(self.adjustments["lift"][row, index]) / math.prod(factors.values())
+        if self.prior.alike[row].any():
+            factors["cluster"] = float(self.adjustments["lift"][row, index]) / math.prod(factors.values())
         return {name: rounded for name, factor in factors.items() if (rounded := float(f"{factor:.3g}")) != 1}
 
 
@@ -104,7 +104,8 @@ class SharedPriors:
             known = ~lists.whole & np.array([each is not NO_PROFILE for each in profiles], bool)
             pools[known] = pools_of(profiles)[known]
         evidence = read_evidence(self.state, lists.keys, pools, lists.documents)
-        means, strengths = prior.expect(lists.ranks, SETTLED)
+        # At the query's usual ranks, so that other queries do not undo what the caller has personalised.
+        means, strengths = prior.expect(np.where(evidence.own_looks, evidence.usual_ranks, lists.ranks), SETTLED)
         if lists.log_values is not None:
             means = means * prior.for_value(lists.log_values)
         shared, adjustments = shared_prior(evidence, prior.trust, means, strengths), np.empty(means.shape, ADJUSTMENT)
@@ -122,13 +123,10 @@ class SharedPriors:
         # A read costs much the same for one list as for several.
         if len(due) >= _READ_TOGETHER or not unread.keys() <= stale.keys():
             shared, self._due = self.read(prior, QueryLists.of(list(due.values()))), {}
-            for (name, each), row, searches in zip(
-                due.items(), shared.adjustments, shared.experience.tolist(), strict=True
-            ):
+            rows = zip(due.items(), shared.adjustments, shared.experience.tolist(), strict=True)
+            for (name, each), row, searches in rows:
                 fresh[name] = row[: each.size].tobytes(), searches
-                self._fresh.size += (
-                    len(each.listing.packed_ids) + each.size * ADJUSTMENT.itemsize + _RECORD_OVERHEAD_BYTES
-                )
+                self._fresh.size += len(each.listing.packed_ids) + len(fresh[name][0]) + _RECORD_OVERHEAD_BYTES
         found, neutral = [fresh.get(name) or stale[name] for name in named], _NEUTRAL * width
         packed = bytearray().join([row + neutral[len(row) :] for row, _ in found])
         return np.ndarray((len(found), width), ADJUSTMENT, packed), np.array([searches for _, searches in found])

@@ -13,7 +13,7 @@ from rankvane.models.state import QUERIES, State
 from rankvane.policies.clickers import has_one_clicker
 from rankvane.policies.counters.posterior import exposure_of
 from rankvane.policies.counters.prior import Prior
-from rankvane.policies.counters.table import SETTLED, TESTING, Table, is_common, is_witnessed
+from rankvane.policies.counters.table import SETTLED, TESTING, Table, is_common, is_witnessed, sole_people
 from rankvane.policies.sharing.pool_keys import COMPARED_RESULTS, pool_keys
 from rankvane.policies.sharing.pools import SHARED
 from rankvane.records.profile import Profile, ProfileUpdate
@@ -54,7 +54,7 @@ def make_updates(
     pools = pool_keys(texts, batch.hash_text, results, results != 0).astype(np.uint32)
     features = sampled_features(batch, searches, [each["key"][1:] for each in documents])
     common, witnessed = is_common(queries).tolist(), is_witnessed(queries).tolist()
-    people, now_s = queries["first_people"][:, 0].tolist(), batch.now_ms // 1000
+    people, now_s = sole_people(queries).tolist(), batch.now_ms // 1000
     return [
         ProfileUpdate(
             Profile(
@@ -62,7 +62,7 @@ def make_updates(
                 documents[at].tobytes(),
                 pools[at].tobytes(),
                 now_s,
-                None if witnessed[at] else people[at][0] or people[at][1],
+                None if witnessed[at] else people[at],
                 texts[at] if common[at] else "",
             ),
             bool(search and len(search.documents)),

@@ -7,11 +7,11 @@ a likelihood is not misled by a policy that shows the better documents more ofte
 import numpy as np
 import scipy
 
-from rankvane.arrays import Floats, Ints, Records
+from rankvane.arrays import Flags, Floats, Ints, Records
 from rankvane.policies.counters.positions import BAND_COUNT
 from rankvane.policies.counters.posterior import attraction, exposure_of
 from rankvane.policies.counters.prior import KNOT_COUNT, KNOT_WEIGHTS, RANK_COUNT, Prior
-from rankvane.policies.counters.table import SETTLED, Table
+from rankvane.policies.counters.table import SETTLED, Table, is_witnessed, sole_people
 
 # The parameters are three curves end to end (bias, means, strengths). Each is given in logarithms, as its
 # first value and then its steps, so that "the mean only falls" is a plain bound.
@@ -57,13 +57,14 @@ _PRECISION = _diagonal(
 
 def fit_prior(table: Table, start: Prior) -> Prior:
     """Return the prior that best explains a table, or `start` if the table has no rewards."""
-    whole = ((table.queries["segment"] == 0) & (table.queries["phase"] == SETTLED))[table.owners()]
+    queries = table.queries
+    whole = ((queries["segment"] == 0) & (queries["phase"] == SETTLED) & _one_for_each_person(queries))[table.owners()]
     whole &= table.documents["shown"].sum(axis=1) > _LEAST_IMPRESSIONS
     documents = table.documents[whole]
     if not documents["events"].any():
         return start
     # Where the order is never randomised, position and incoming rank are one thing and cannot be told apart.
-    randomised = (table.queries["randomised"] > 0.5 * table.queries["searches"])[table.owners()[whole]]
+    randomised = (queries["randomised"] > 0.5 * queries["searches"])[table.owners()[whole]]
     steps = _as_steps(start)
     if randomised.any():
         steps = _maximise(documents[randomised], steps, learn_bias=True)
@@ -73,6 +74,15 @@ def fit_prior(table: Table, start: Prior) -> Prior:
     fitted = Prior(bias, means, strengths, value_slope=float(steps[-1]))
     per_click, conversion_slope = _events_per_click(documents, fitted)
     return Prior(bias, *_allow_for_doubt(documents, fitted), per_click, fitted.value_slope, conversion_slope)
+
+
+def _one_for_each_person(queries: Records) -> Flags:
+    """Mark all queries but those after the first that the same person alone has searched."""
+    people = sole_people(queries)
+    kept: Flags = is_witnessed(queries) | (people == 0)
+    alone = np.flatnonzero(~kept)
+    kept[alone[np.unique(people[alone], return_index=True)[1]]] = True
+    return kept
 
 
 def _as_steps(prior: Prior) -> Floats:

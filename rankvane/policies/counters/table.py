@@ -70,6 +70,13 @@ def is_witnessed(queries: Records) -> Flags:
     return witnessed
 
 
+def sole_people(queries: Records) -> Ints:
+    """Return the mark of each query's first person, or zero. Until it is witnessed, that is its only one."""
+    users, sessions = queries["first_people"][:, 0].T
+    people: Ints = users + sessions * (users == 0)
+    return people
+
+
 def is_common(queries: Records) -> Flags:
     """Whether enough people have searched each query for its text to be stored outside the log."""
     marked = queries["first_people"][:, -1].any(axis=1)

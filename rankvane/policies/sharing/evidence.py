@@ -34,8 +34,9 @@ class Evidence(NamedTuple):
     totals: Floats
     """By cluster: the other queries' searches, and their looks at any document."""
     own_clicks: Floats
-    """By document, as are `own_looks`."""
+    """By document, as are the next two."""
     own_looks: Floats
+    usual_ranks: Ints
     word_counts: Floats
     real: Flags
     """Which documents are not padding."""
