@@ -118,6 +118,8 @@ def test_an_archive_that_cannot_be_written_raises_an_alarm_and_loses_nothing(tmp
         frontend.await_settled()
         assert frontend.backlog()["unarchived"] == 2 and frontend.counters()["a"] == {"impressions": 2, "clicks": 1}
         (tmp_path / "blocked").unlink()
+        # A retry waits ten times as long as the failure took, which on a busy machine is long.
+        wait_for(lambda: not frontend.backlog()["unarchived"], "the retry", timeout_s=120, pause_s=0.1)
         frontend.await_archived()
         assert frontend.backlog()["archive_error"] is None
     assert sorted(map(len, pd.read_parquet(tmp_path / "blocked" / "decisions")["rewards"])) == [0, 1]

@@ -116,10 +116,12 @@ def test_a_conversion_counts_once_whether_it_comes_early_or_late(shop, method, a
 
 def test_learning_arms_start_warm_learn_apart_and_take_it_along_when_promoted(frontend_with):
     shop, greedy = frontend_with(click_window_s=0.5), {"name": "epsilon_greedy", "epsilon": 0}
-    shop.click_many(search(shop, range(100), query="known", k=4), "c")
+    # It has results of its own, so that the other query learns nothing from it.
+    known = {"query": "known", "candidates": list("wxyz")}
+    shop.click_many(search(shop, range(100), k=4, **known), "y")
     shop.await_read()
     put(shop, arms={"greedy": greedy, "bold": {"name": "epsilon_greedy", "epsilon": 0.5}})
-    assert tops(search(shop, range(100, 200), query="known")).count("c") > 60
+    assert tops(search(shop, range(100, 200), **known)).count("y") > 60
     for start in range(1000, 5000, 1000):
         answers = search(shop, range(start, start + 1000), k=1)
         shop.click_many(answers[::3], "a"), shop.click_many(answers, "d")
