@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rankvane.arrays import Floats, Records
+from rankvane.arrays import Floats, Ints, Records
 
 FEATURES = "volume", "news", "reformulation", "geography"
 EPISODE = np.dtype(
@@ -13,14 +13,20 @@ EPISODE = np.dtype(
     ]
 )
 
-_CALM = 0.5
+CALM = 0.5
 _CALM_BUCKETS = 5
 
 
-def follow_episodes(rows: Records, features: Floats, bucket: int, elapsed: int) -> None:
-    """Update each series' episode in place. One begins when any of its row of `features` reaches 1."""
-    strongest, left = features.max(axis=1), rows["left"].astype(int) - (elapsed - 1)
+def follow_episodes(rows: Records, features: Floats, onsets: Ints, elapsed: int) -> None:
+    """Update each series' episode in place. One begins when any of its row of `features` reaches 1.
+
+    It then dates from the bucket in `onsets`.
+    """
+    strongest, left = features.max(axis=1), rows["left"].astype(int)
+    # Empty buckets are calm only after a calm one, since a quiet site has them in the midst of a surge too.
+    left -= (elapsed - 1) * (left < _CALM_BUCKETS)
     begins = (left <= 0) & (strongest >= 1)
-    rows["began"][begins], rows["peak"][begins] = bucket, 0
-    rows["left"] = np.where(begins | ((left > 0) & (strongest >= _CALM)), _CALM_BUCKETS, np.maximum(left - 1, 0))
+    # An episode is known by when it began, so no two may share that.
+    rows["began"][begins], rows["peak"][begins] = np.maximum(onsets, rows["began"] + 1)[begins], 0
+    rows["left"] = np.where(begins | ((left > 0) & (strongest >= CALM)), _CALM_BUCKETS, np.maximum(left - 1, 0))
     rows["peak"] = np.maximum(rows["peak"], features)

@@ -5,12 +5,11 @@ import numpy as np
 from rankvane.arrays import Floats
 
 WARM_UP_BUCKETS = 8
-# What a running sum keeps from one bucket to the next, so that it spans about five.
-LATELY = 0.8
+SIGMAS = 5
 _NOISE_SIGMAS = 1.5
 
 
-def rise(count: Floats, expected: Floats, least: Floats | float, sigmas: float = 5) -> Floats:
+def rise(count: Floats, expected: Floats, least: Floats | float, sigmas: Floats | float = SIGMAS) -> Floats:
     """Score counts: 0 for noise, and 1 for `least` times what was expected and `sigmas` beyond chance.
 
     >>> rise(np.array([110, 250, 5]), np.array([100, 100, 1]), 2.5).round(1).tolist()
@@ -22,6 +21,6 @@ def rise(count: Floats, expected: Floats, least: Floats | float, sigmas: float =
     return scores
 
 
-def by_chance(expected: Floats, sigmas: float) -> Floats:
+def by_chance(expected: Floats, sigmas: Floats | float) -> Floats:
     """Return the Poisson count that is `sigmas` above what is expected. Its square root deviates by a half."""
     return (np.sqrt(expected) + sigmas / 2) ** 2

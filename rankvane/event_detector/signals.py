@@ -7,7 +7,8 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from rankvane.arrays import Floats, Records
+from rankvane.arrays import Floats, Ints, Records
+from rankvane.event_detector.clusters import ClusterLookup, no_clusters, refresh_clusters, score_clusters
 from rankvane.event_detector.episodes import FEATURES, follow_episodes
 from rankvane.event_detector.news import Background, RecentStories
 from rankvane.event_detector.rise import WARM_UP_BUCKETS
@@ -19,6 +20,7 @@ from rankvane.event_detector.watchlist import Watchlist
 READING = np.dtype([("time_ms", "<i8"), ("key", "<u8"), ("searches", "<u4"), ("features", "<f2", len(FEATURES))])
 # Readings are kept of the busiest queries, and of as many more with the strongest signals.
 _READ_QUERIES = 200
+_VOLUME, _NEWS, _REFORMULATION, _GEOGRAPHY = range(len(FEATURES))
 
 
 # Says of each query's key whether its text may be stored.
@@ -44,7 +46,7 @@ class Alarm(NamedTuple):
 
     query: str
     began: int
-    """The bucket."""
+    """The bucket in which the rise began, which may be long before it could be told."""
     features: list[float]
     """The highest of each so far."""
 
@@ -59,6 +61,8 @@ class Signals:
         self.skew_ms = 0
         """What to add to a bucket's time to get the time of day."""
         self.may_watch: Admission = lambda keys: [True] * len(keys)
+        self.clusters_of: ClusterLookup = no_clusters
+        """Asked about a page of the watched queries in each bucket."""
         self._refused: dict[int, str] = {}
         self.alarms: dict[int, Alarm] = {}
         """By query key: those that were sounding in a bucket that closed since the caller last emptied this."""
@@ -82,26 +86,38 @@ class Signals:
     def _close(self, bucket: int) -> None:
         history, watchlist = self.history, self.history.watchlist
         self._admit()
-        volume: Floats = np.zeros(len(watchlist.rows))
-        reformulation = geography = searches = volume
+        searches: Floats = np.zeros(len(watchlist.rows))
+        onsets: Ints = np.full(len(watchlist.rows), bucket)
+        # A bucket with no traffic says nothing new of it, so those features stay as they were.
         if watchlist.group_counts.any():
-            counts, overall_rise = watchlist.close_bucket()
-            rows, elapsed, history.scored = watchlist.rows, bucket - history.scored, bucket
-            searches, time_ms = counts[:, SEARCHES], bucket * history.bucket_ms + self.skew_ms
-            volume = score_volume(rows["volume"], searches, overall_rise, time_ms, elapsed)
-            warm = rows["volume"]["age"] > WARM_UP_BUCKETS
-            reformulation, geography = (each * warm for each in score_shares(rows["shares"], counts, elapsed))
-            self.searched.update(rows["key"][warm & (searches > 0)].tolist())
+            searches, onsets = self._score_traffic(bucket)
         elapsed, history.followed = bucket - (history.followed or bucket - 1), bucket
-        news = self.recent_stories.score(watchlist.queries, bucket, elapsed)
-        features = np.column_stack([volume, news, reformulation, geography]).reshape(-1, len(FEATURES))
+        features, episodes = watchlist.rows["features"], watchlist.rows["episode"]
+        features[:, _NEWS] = self.recent_stories.score(watchlist.queries, bucket, elapsed)
         self._keep_readings(bucket, searches, features)
-        episodes = watchlist.rows["episode"]
-        follow_episodes(episodes, features, bucket, elapsed)
+        follow_episodes(episodes, features, onsets, elapsed)
         for row in np.flatnonzero(episodes["left"]).tolist():
             peak = episodes["peak"][row].astype(float).round(2).tolist()
             alarm = Alarm(watchlist.queries[row], int(episodes["began"][row]), peak)
             self.alarms[int(watchlist.rows["key"][row])] = alarm
+
+    def _score_traffic(self, bucket: int) -> tuple[Floats, Ints]:
+        """Set the features that come from searches. Return each row's searches, and when its rise began."""
+        history, watchlist = self.history, self.history.watchlist
+        site_count = float(watchlist.group_counts.sum())
+        counts, traffic, span = watchlist.close_bucket(bucket - history.scored)
+        rows, searches, history.scored = watchlist.rows, counts[:, SEARCHES], bucket
+        volume, features = rows["volume"], rows["features"]
+        onsets = np.where(volume["run"]["span"] > 0, volume["run"]["began"], bucket)
+        own = score_volume(volume, traffic, bucket, span, bucket * history.bucket_ms + self.skew_ms)
+        refresh_clusters(rows["membership"], rows["key"], self.clusters_of, bucket)
+        summed, cluster_onsets = score_clusters(rows["membership"], volume, searches, site_count, bucket, span)
+        features[:, _VOLUME] = np.maximum(own, summed)
+        warm = volume["age"] > WARM_UP_BUCKETS
+        shares = score_shares(rows["shares"], counts, span, len(watchlist.region_bins))
+        features[:, _REFORMULATION], features[:, _GEOGRAPHY] = (each * warm for each in shares)
+        self.searched.update(rows["key"][warm & (searches > 0)].tolist())
+        return searches, np.where(own >= 1, onsets, cluster_onsets)
 
     def _admit(self) -> None:
         """Watch the rising queries that may be stored. One that may not is asked about once more, when counted."""

@@ -6,13 +6,15 @@ from itertools import compress
 import msgspec
 import numpy as np
 
-from rankvane.arrays import Floats, Ints, Keys, Records, locate, text_key
-from rankvane.event_detector.episodes import EPISODE
+from rankvane.arrays import Floats, Records, locate, text_key
+from rankvane.event_detector.clusters import MEMBERSHIP
+from rankvane.event_detector.crowd import GROUPS, beside_others, group_of
+from rankvane.event_detector.episodes import EPISODE, FEATURES
 from rankvane.event_detector.rise import WARM_UP_BUCKETS
 from rankvane.event_detector.sessions import Search
 from rankvane.event_detector.shares import COLUMNS, REFORMULATED, REGION_BINS, REGIONS, SEARCHES, SHARES
 from rankvane.event_detector.sketch import Sketch
-from rankvane.event_detector.volume import VOLUME
+from rankvane.event_detector.volume import STALE_BUCKETS, VOLUME, start_over
 
 MAX_WATCHED = 2000
 WATCHED = np.dtype(
@@ -22,6 +24,8 @@ WATCHED = np.dtype(
         ("counts", "<f4", COLUMNS),  # in the open bucket
         ("volume", VOLUME),
         ("shares", SHARES),
+        ("membership", MEMBERSHIP),
+        ("features", "<f4", len(FEATURES)),  # the latest
         ("episode", EPISODE),
     ]
 )
@@ -32,9 +36,8 @@ _LEAST_MASS = 3
 _KNOWN_MASS = 1.5
 _MOST_RISING = 4 * MAX_WATCHED
 _MOST_REGIONS = 1000
-_GROUPS = 32
-_SOLID_GROUPS, _SOLID_LEVEL = 5, 2
-_LEVEL_BUCKETS = 30
+# A gap of more than this many usual ones is an outage for all we know, and no part of the history.
+_LONGEST_LULL = 4
 
 
 class Watchlist(msgspec.Struct):
@@ -48,16 +51,19 @@ class Watchlist(msgspec.Struct):
     rising: dict[int, str] = {}
     """Queries that will get a row if they outweigh one that has it."""
     age: int = 0
-    """Buckets with any traffic. The others are outages for all we know, and no part of the history."""
-    group_counts: Floats = msgspec.field(default_factory=lambda: np.zeros(_GROUPS))
-    group_levels: Floats = msgspec.field(default_factory=lambda: np.zeros(_GROUPS))
+    """Buckets with any traffic."""
+    gap: float = 1
+    """How many buckets apart those usually are."""
+    group_counts: Floats = msgspec.field(default_factory=lambda: np.zeros(GROUPS))
+    group_levels: Floats = msgspec.field(default_factory=lambda: np.zeros(GROUPS))
+    """Means of the buckets with any traffic."""
     region_bins: dict[str, int] = {}
 
     def add(self, searches: Sequence[Search], reformulated: Sequence[str]) -> None:
         keys = np.array([search[0] for search in searches], np.uint64)
         rows, counts = locate(self.rows["key"], keys), self.rows["counts"]
         self.present.add(keys)
-        self.group_counts += np.bincount(_group_of(keys), minlength=_GROUPS)
+        self.group_counts += np.bincount(group_of(keys), minlength=GROUPS)
         counts[:, SEARCHES] += np.bincount(rows[rows >= 0], minlength=len(counts))
         if placed := [at for at, search in enumerate(searches) if search[4] and rows[at] >= 0]:
             columns = np.array([self._column_of(searches[at][4] or "") for at in placed])
@@ -72,15 +78,23 @@ class Watchlist(msgspec.Struct):
         if len(self.rising) < _MOST_RISING:
             self.rising.update(searches[at][:2] for at in others[heavy].tolist())
 
-    def close_bucket(self) -> tuple[Floats, Floats]:
-        """Close the open bucket. Return each row's counts, and how far the rest of the traffic is up."""
-        counts, overall_rise = self.rows["counts"].astype(float), self._overall_rise()
+    def close_bucket(self, elapsed: int) -> tuple[Floats, Floats, float]:
+        """Close the open bucket, which is `elapsed` after the last with any traffic.
+
+        Return each row's counts, its searches beside the other queries', and how many buckets they stand for.
+        """
+        counts = self.rows["counts"].copy()
+        traffic = beside_others(self.rows["key"], counts[:, SEARCHES], self.group_counts)
+        span = min(elapsed, _LONGEST_LULL * self.gap) if self.age else 1
+        if elapsed > STALE_BUCKETS * self.gap:
+            start_over(self.rows["volume"])
         self.rows["counts"], self.rows["mass"] = 0, self.rows["mass"] * _KEPT + counts[:, SEARCHES]
         self.past.cells = self.past.cells * np.float32(_KEPT) + self.present.cells
         self.age += 1
-        self.group_levels += (self.group_counts - self.group_levels) / min(self.age, _LEVEL_BUCKETS)
+        self.gap += (span - self.gap) / self._remembered()
+        self.group_levels += (self.group_counts - self.group_levels) / self._remembered()
         self.present.cells[:] = self.group_counts[:] = 0
-        return counts, overall_rise
+        return counts, traffic, span
 
     def keep(self, rows: Sequence[bool]) -> None:
         self.rows, self.queries = self.rows[np.array(rows, bool)], list(compress(self.queries, rows))
@@ -94,32 +108,19 @@ class Watchlist(msgspec.Struct):
         new["mass"], new["counts"][:, SEARCHES] = self.past.at_least(keys), self.present.at_least(keys)
         known = new["mass"] >= _KNOWN_MASS
         new["volume"]["age"] = known * min(self.age, WARM_UP_BUCKETS)
-        new["volume"]["level"] = known * self.past.at_most(keys) * (1 - _KEPT) / (1 - _KEPT ** max(self.age, 1))
+        new["volume"]["known"] = known * self._remembered() * self.gap
+        usual = beside_others(keys, self.past.at_most(keys) / self._remembered(), self.group_levels)
+        new["volume"]["usual"] = known[:, None] * usual / self.gap
         rows, queries = np.concatenate([self.rows, new]), [*self.queries, *self.rising.values()]
         kept = (-rows["mass"] - rows["counts"][:, SEARCHES]).argsort(kind="stable")[:MAX_WATCHED]
         self.rows, self.queries, self.rising = rows[kept], [queries[at] for at in kept.tolist()], {}
 
-    def _overall_rise(self) -> Floats:
-        """Take a median, over groups of queries or else over queries, so that no surge hides another."""
-        solid = self.group_levels >= _SOLID_LEVEL
-        if solid.sum() >= _SOLID_GROUPS:
-            return np.maximum(np.median(self.group_counts[solid] / self.group_levels[solid], keepdims=True), 1)
-        usual = self.rows["volume"]["level"]
-        known = (usual >= _SOLID_LEVEL) & (self.rows["volume"]["age"] >= WARM_UP_BUCKETS)
-        if known.sum() > 1:
-            ratios: Floats = np.sort(self.rows["counts"][known, SEARCHES] / usual[known])
-            return ratios[len(ratios) // 2 - 1 :][:1].clip(min=1)
-        others = self.group_counts.sum() - self.rows["counts"][:, SEARCHES]
-        usual = np.maximum(self.group_levels.sum() - self.rows["volume"]["level"], 0)
-        overall_rise: Floats = np.maximum((others + 1) / (usual + 1), 1)
-        return overall_rise
+    def _remembered(self) -> float:
+        """Return how many buckets with traffic the sketch of the past amounts to."""
+        return float((1 - _KEPT ** max(self.age, 1)) / (1 - _KEPT))
 
     def _column_of(self, region: str) -> int:
         region, bins = region.strip().casefold(), self.region_bins
         if region not in bins and len(bins) < _MOST_REGIONS:
             bins[region] = len(bins)
         return REGIONS + (bins[region] if region in bins else text_key(region)) % REGION_BINS
-
-
-def _group_of(keys: Keys) -> Ints:
-    return ((keys >> np.uint64(32)) % np.uint64(_GROUPS)).astype(np.int64)

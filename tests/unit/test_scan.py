@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from rankvane.errors import CommandError
+from rankvane.simulation.shifting.scanning import scan
 from rankvane.tabular.series import Series, read_series
 from tests.support.commands import rankvane
 
@@ -73,3 +74,21 @@ def test_scan_finds_a_surge_in_a_daily_rhythm(tmp_path):
     printed = rankvane("events", "scan", tmp_path / "$a_$.csv", "--json", "--plot", tmp_path / "alarms.png")
     assert [each["time"] for each in json.loads(printed.stdout)["alarms"]] == ["2027-01-17T04:00:00"]
     assert (tmp_path / "alarms.png").read_bytes().startswith(b"\x89PNG")
+
+
+def alarmed_rows(counts):
+    times = [TIMES[1] + timedelta(minutes=5 * step) for step in range(len(counts))]
+    return [times.index(alarm.time) for alarm in scan(Series(times, counts.tolist()))]
+
+
+@pytest.mark.parametrize("level", [0.3, 10, 5000])
+def test_an_extreme_count_alarms_from_the_first_hours_on(level):
+    counts = np.random.default_rng(0).poisson(level, 500)
+    counts[[20, 400]] = 4 * level + 30
+    assert alarmed_rows(counts) == [20, 400]
+
+
+def test_an_extreme_count_alarms_even_after_larger_ones():
+    counts = np.random.default_rng(0).poisson(10, 1500)
+    counts[[100, 200, 300, 1400]] = 300, 300, 300, 250
+    assert alarmed_rows(counts) == [100, 200, 300, 1400]

@@ -6,6 +6,7 @@ import msgspec
 
 from rankvane.event_detector.events import Event
 from rankvane.event_detector.signals import History
+from rankvane.event_detector.upgrade import upgrade
 from rankvane.records.packing import codec, pack_arrays, unpack_arrays
 from rankvane.records.surface import Surface
 from rankvane.store.keys import ShardKeys, keys_of
@@ -24,4 +25,8 @@ def pack_history(history: History) -> bytes:
 
 def read_history(client: RedisClient, surface: str) -> History | None:
     stored = client.one("GET", ShardKeys(surface).signals)
-    return unpack_arrays(codec.decompress(stored), History) if stored else None
+    if not stored:
+        return None
+    history = unpack_arrays(codec.decompress(stored), History)
+    upgrade(history.watchlist)
+    return history
