@@ -38,6 +38,10 @@ class Draws(NamedTuple):
         bits *= _ODD
         return bits
 
+    def another(self) -> "Draws":
+        """Return draws that are independent of these."""
+        return Draws(~self.seeds * _ODD, self.documents)
+
     def uniform(self) -> Floats:
         return (self._bits() >> np.uint64(11)) * 2.0**-53
 

@@ -1,5 +1,7 @@
 """List, announce and label the events of the event detector."""
 
+from collections.abc import Iterator
+
 from msgspec.structs import replace
 
 from rankvane.admin.surfaces import find_surface
@@ -14,11 +16,13 @@ from rankvane.records.surface import Surface
 from rankvane.store.config.deployment import load_deployment
 from rankvane.store.keys import keys_of
 from rankvane.store.log.clock import advance_clock, read_clock
-from rankvane.store.redis.client import RedisClient, now_ms
+from rankvane.store.redis.client import RedisClient
 from rankvane.store.state.commands import leave_command
 from rankvane.store.state.events import read_events
 
 REVIEW_LENGTH = 50
+# Each arm state numbers its own events. Among its surface's, they follow the experiment's number and the arm's.
+_IDS_AN_ARM, _IDS_AN_EXPERIMENT = 10**9, 10**11
 
 
 def list_events(client: RedisClient, surface: Surface) -> EventList:
@@ -47,27 +51,38 @@ def announce_event(client: RedisClient, request: EventRequest) -> OrderAnswer:
 
 def label_event(client: RedisClient, number: int, request: LabelRequest) -> OrderAnswer:
     surface = find_surface(load_deployment(client), request.surface)
-    shard = surface.shards[(number - 1) % surface.shard_count]
-    if all(event.id != number for event in read_events(client, [shard])):
-        raise ApiError("unknown_event", f"`id`: surface {surface.name!r} has no event {number}")
-    leave_command(client, shard.name, Labelling(number, request.label))
-    return OrderAnswer("accepted")
+    for state, _, offset in _with_arms(surface):
+        shard = state.shards[(number - offset - 1) % surface.shard_count]
+        if any(event.id == number - offset for event in read_events(client, [shard])):
+            leave_command(client, shard.name, Labelling(number - offset, request.label))
+            return OrderAnswer("accepted")
+    raise ApiError("unknown_event", f"`id`: surface {surface.name!r} has no event {number}")
 
 
 def report_events(client: RedisClient, surface: Surface) -> list[EventReport]:
-    """Return the events of all shards, newest first."""
+    """Return the events of all shards and of all arms, newest first."""
+    reports = [each for state in _with_arms(surface) for each in _report_state(client, *state)]
+    return sorted(reports, key=lambda each: (each.time, each.id), reverse=True)
+
+
+def _with_arms(surface: Surface) -> Iterator[tuple[Surface, str | None, int]]:
+    """Yield the surface and its arm states, each with the arm's name and what is added to its events' ids."""
+    yield surface, None, 0
+    for experiment in [] if surface.is_arm_state else surface.experiments:
+        for arm, name in enumerate(experiment.settings.arms if experiment.arm_states else ()):
+            yield surface.arm_state(experiment, arm), name, experiment.number * _IDS_AN_EXPERIMENT + arm * _IDS_AN_ARM
+
+
+def _report_state(client: RedisClient, state: Surface, arm: str | None, offset: int) -> list[EventReport]:
     events = []
-    for shard in surface.shards:
+    for shard in state.shards:
         wall = read_clock(client, keys_of(shard)).to_wall
-        events += [
-            replace(e, time_ms=wall(e.time_ms), judged_ms=wall(e.judged_ms)) for e in read_events(client, [shard])
-        ]
-    events.sort(key=lambda each: (each.time_ms, each.id), reverse=True)
-    classifier = Classifier(events, now_ms(client), surface.bucket_ms)
+        events += [replace(each, time_ms=wall(each.time_ms)) for each in read_events(client, [shard])]
+    classifier = Classifier(events)
     distances = classifier.distances([event.features for event in events]).round(3).tolist()
     return [
         EventReport(
-            id=event.id,
+            id=event.id + offset,
             query=event.query,
             time=moment(event.time_ms),
             features=dict(zip(FEATURES, event.features, strict=True)),
@@ -77,6 +92,7 @@ def report_events(client: RedisClient, surface: Surface) -> list[EventReport]:
             returned=event.returned,
             label=event.label,
             distance=distance if event.cause == "signal" else None,
+            arm=arm,
         )
         for event, distance in zip(events, distances, strict=True)
     ]

@@ -13,13 +13,14 @@ from rankvane.draws import gamma_quantile
 from rankvane.event_detector.episodes import FEATURES
 from rankvane.experiments.intervals import Interval
 from rankvane.models.sharing.related import related_queries
+from rankvane.policies.counters.table import since_restart
 from rankvane.records.surface import Surface
 from rankvane.store.charts import read_busiest, read_readings
 from rankvane.store.config.deployment import load_deployment
 from rankvane.store.keys import keys_of
 from rankvane.store.log.clock import read_clock
 from rankvane.store.redis.client import RedisClient
-from rankvane.store.state.models import RedisState
+from rankvane.store.state.models import ExpendableState
 
 _LISTED, _CONSIDERED = 25, 200
 _MOST_RESULTS = 100
@@ -29,9 +30,9 @@ _Z_95 = 1.96
 def report_query(client: RedisClient, surface_name: str, query: str) -> QueryReport:
     (surface, keyring), query = _surface_and_keyring(client, surface_name), normal_query(query)
     [(table, *_)], shared = read_orders(client, surface, keyring, [query])
-    related = related_queries(RedisState(client, surface), keyring.query_key(query), shared)
-    counts = table.documents[["impressions", "clicks"]].tolist()
-    documents = {name: DocumentReport(*each) for name, each in zip(table.names, counts, strict=True)}
+    related = related_queries(ExpendableState(client, surface), keyring.query_key(query), shared)
+    counts = zip(table.names, since_restart(table.documents).tolist(), strict=True)
+    documents = {name: DocumentReport(*each) for name, each in counts if any(each)}
     return QueryReport(documents, int(table.queries["restarts"][0]), related)
 
 
@@ -56,14 +57,15 @@ def detail_query(client: RedisClient, surface_name: str, query: str) -> QueryDet
     [(table, rows, learned, rate, shape, gain)], shared = read_orders(client, surface, keyring, [query])
     low, high = (gamma_quantile(rate, shape**-0.5, np.array(z)) for z in (-_Z_95, _Z_95))
     intervals, documents = np.column_stack([rate, low, high]).astype(float).clip(max=1).round(4), table.documents[rows]
+    impressions, clicks = since_restart(documents).T.tolist()
     results = [
         ResultReport(
             table.names[rows[at]],
             int(documents["rank"][at]) + 1,
             place + 1,
             Interval(*intervals[at].tolist()),
-            int(documents["impressions"][at]),
-            int(documents["clicks"][at]),
+            impressions[at],
+            clicks[at],
             shared.sources(0, at),
         )
         for place, at in enumerate(learned.tolist())
@@ -78,7 +80,7 @@ def detail_query(client: RedisClient, surface_name: str, query: str) -> QueryDet
         dict(zip(FEATURES, readings["features"].T.astype(float).round(2).tolist(), strict=True)),
     )
     events = [each for each in report_events(client, surface) if each.query == query]
-    related = related_queries(RedisState(client, surface), key, shared)
+    related = related_queries(ExpendableState(client, surface), key, shared)
     return QueryDetail(query, gain, int(table.queries["restarts"][0]), results, signals, events, related)
 
 

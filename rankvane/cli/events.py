@@ -63,7 +63,7 @@ def list_events(
         (
             str(each.id),
             f"{each.time.astimezone():%m-%d %H:%M}",
-            each.query,
+            each.query + (f" (arm {each.arm})" if each.arm else ""),
             ", ".join(f"{name} {score:.1f}" for name, score in each.features.items() if score >= 0.5) or each.cause,
             each.state + ", returned" * each.returned,
             each.label or "",

@@ -59,6 +59,8 @@ class EventReport(Struct):
     returned: bool
     label: Label | None
     distance: float | None
+    arm: str | None = None
+    """The A/B arm in whose own counters it happened."""
 
 
 class EventList(Struct):

@@ -71,8 +71,10 @@ class ModelCache:
             self._shared_expires = now + _SHARED_FRESHNESS * self._fresh_s
         self._used_at = now
 
-    def predict(self, policy: Policy, decisions: Sequence[Decision], pages: Sequence[Page]) -> Prediction:
-        searches = SearchBatch(decisions, pages, self.counters)
+    def predict(
+        self, policy: Policy, decisions: Sequence[Decision], pages: Sequence[Page], explore: bool = True
+    ) -> Prediction:
+        searches = SearchBatch(decisions, pages, self.counters, explore)
         return model_of(policy).predict(self.parameters[policy.source], policy, searches)
 
     def explain(self, policy: Policy, decision: Decision, page: Page) -> dict[str, Floats]:

@@ -104,7 +104,7 @@ def decide(
     policy = policy or surface.settings.policy
     for member, arm, rows in choose_policies(policy, decisions, surface, cache.parameters, explore):
         own, own_pages = pick(decisions, rows), pick(pages, rows)
-        prediction = cache.predict(member, own, own_pages)
+        prediction = cache.predict(member, own, own_pages, explore)
         orders = arrange(own, member.scores(prediction) if explore else member.best_scores(prediction))
         traces = traces_of(prediction, range(len(own)))
         decided.append((rows, Decided(member, arm, own_pages, own, orders, prediction, trial, traces)))

@@ -29,8 +29,6 @@ def merge_former_keys(batch: TrainingBatch, state: State, state_of: Callable[[Su
     """
     surface = batch.surface
     keys = {each.former_key: each.query_key for each in batch.decisions if each.former_key}
-    # A verdict on a restart must rest on fresh clicks alone.
-    keys = {former: key for former, key in keys.items() if key not in batch.testing}
     for shard in sorted(set(map(surface.shard_of, keys))):
         origin = state if shard == surface.shard else state_of(surface.shards[shard])
         own = [former for former in keys if surface.shard_of(former) == shard]

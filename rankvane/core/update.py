@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from rankvane.core.lift import count_lift
 from rankvane.core.restarts.detector import Detector
-from rankvane.core.restarts.snapshots import counter_keys
 from rankvane.models.batches import TrainingBatch, settled_decisions
 from rankvane.models.counters.prior import refit_prior
 from rankvane.models.registry import models_of, needs_of
@@ -18,18 +16,22 @@ from rankvane.records.log import Entry, Outcomes
 Closed = Sequence[tuple[Entry, Outcomes]]
 
 
-def update(batch: TrainingBatch, state: State, detector: Detector, closed: Closed, handed: Closed = ()) -> None:
-    """Let each model learn. `closed` has the entries that settle now, and `handed` those that other shards settled."""
+def update(
+    batch: TrainingBatch, state: State, pools: State, detector: Detector, closed: Closed, handed: Closed = ()
+) -> None:
+    """Let each model learn. `pools` is the first shard's state.
+
+    `closed` has the entries that settle now, and `handed` those that other shards settled.
+    """
     surface, summary = batch.surface, batch.summary
     if surface.is_first:
         batch.prior = refit_prior(state, batch.prior, summary, batch.now_ms)
-    detector.step(batch, state)
-    batch.counter_keys = partial(counter_keys, detector.event_log.events.values())
-    batch.testing = list(detector.event_log.testing())
-    batch.snapshots = [each.key ^ each.salt for each in detector.event_log.events.values()]
+    counters, *others = models_of(surface)
+    with detector.step(batch, state, pools):
+        counters.learn(state, batch)
     batch.settled = settled_decisions(closed) if needs_of(surface).settled else []
     of_all_shards = replace(batch, settled=[*batch.settled, *settled_decisions(handed)])
-    for model in models_of(surface):
+    for model in others:
         if model.scope == "shard" or surface.is_first:
             model.learn(state, batch if model.scope == "shard" else of_all_shards)
     if batch.entries or len(batch.rewards):

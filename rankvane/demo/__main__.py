@@ -18,7 +18,7 @@ from rankvane.server.process.data_folder import DataFolder
 _TICK_S = 0.1
 _SEARCHES_A_TICK, _BROWSINGS_A_TICK = 45, 8
 _SURGE, _SURGE_S = 6, 4
-_RAIN_AT_S, _RAIN_EVERY_S, _NEWS_AT_S = 12, 16, 20
+_RAIN_AT_S, _RAIN_EVERY_S, _NEWS_AT_S = 12, 12, 20
 # Seconds stand for the minutes of real traffic.
 _QUICK = {"count_delay_s": 0.5, "click_window_s": 2, "holdout": 0.2, "events": {"bucket_s": 1}}
 _SURFACES = {"default": {"name": "thompson"}, "catalogue": {"name": "ridge"}}
@@ -37,9 +37,9 @@ _STORIES = [
     "Clear skies are forecast for the eclipse",
 ]
 _STATES = {
-    "testing": "sounded an alarm, and is being tested afresh",
+    "testing": "sounded an alarm, so other results are being tried",
     "confirmed": "has changed its meaning: the new order stays",
-    "false_alarm": "was a false alarm: its old order is back",
+    "false_alarm": "was a false alarm: its old order stays",
     "dismissed": "surged as it has before, and the alarm was dismissed",
 }
 

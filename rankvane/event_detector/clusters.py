@@ -76,15 +76,15 @@ def score_clusters(
     parts["explains"] |= volume["surging"][owners] | (leading & ~parts["leads"])
 
     # A cluster that is all of the site has nothing to rise against.
-    spans, possible = total(weights * parts["run"]["span"]), going & (rest_expected >= SOLID)
-    strength = score_runs(count, expected, spans, searches) * possible
+    site_level, possible = total(weights * volume["usual"].sum(axis=1)[owners]), going & (rest_expected >= SOLID)
+    strength = score_runs(count, expected, searches, site_level) * possible
     if len(up := np.flatnonzero(strength[clusters] >= 1)):
         rush = np.bincount(
             clusters[up], daily_rush(volume["rushes"], owners[up]) * parts["run"]["span"][up], len(count)
         )
         shared = up[total(parts["explains"])[clusters[up]] == 0]
         note_rush(volume["rushes"], owners[shared], (level * (count / expected * factor)[clusters])[shared])
-        strength = score_runs(count, np.maximum(rush, expected), spans, searches) * possible
+        strength = score_runs(count, np.maximum(rush, expected), searches, site_level) * possible
     unanswered = (strength >= 1) & (total(parts["leads"] | parts["explains"]) == 0)
     for cluster in sorted(np.flatnonzero(unanswered).tolist(), key=lambda each: -strength[each]):
         members = np.flatnonzero(clusters == cluster)

@@ -18,7 +18,7 @@ RUN = np.dtype(
 LEAST_RISE = 2.5
 PACE = 2
 _MOST_SHORTFALL = 8
-_EASING = 1 / 32
+_LEAST_SIGMAS = 3.8
 
 
 def extend(runs: Records, bucket: int, span: float) -> None:
@@ -35,10 +35,13 @@ def are_over(runs: Records, count: Floats, expected: Floats, latest: Floats, lat
     return over
 
 
-def score_runs(count: Floats, expected: Floats, spans: Floats, searches: Floats) -> Floats:
-    """Score runs against a level that rests on so many searches, and so is itself a matter of chance."""
-    # Chance has fewer tries at a long run than at a short one, so less is asked of it.
-    sigmas = SIGMAS * np.maximum(spans, 1) ** -_EASING
+def score_runs(count: Floats, expected: Floats, searches: Floats, site_level: Floats) -> Floats:
+    """Score runs against a level that rests on so many searches, and so is itself a matter of chance.
+
+    Every search of a site is a try for chance. So less is asked where a bucket usually has few: enough to keep
+    chance to about one alarm in 4,000 buckets.
+    """
+    sigmas = np.sqrt(2 * np.log1p(4000 * site_level)).clip(_LEAST_SIGMAS, SIGMAS)
     return rise(count, expected, LEAST_RISE, sigmas * np.sqrt(1 + expected / np.maximum(searches, 1)))
 
 

@@ -14,7 +14,7 @@ from rankvane.event_detector.news import Background, RecentStories
 from rankvane.event_detector.rise import WARM_UP_BUCKETS
 from rankvane.event_detector.sessions import Search, Sessions
 from rankvane.event_detector.shares import SEARCHES, score_shares
-from rankvane.event_detector.volume import score_volume
+from rankvane.event_detector.volume import LIVE, score_volume
 from rankvane.event_detector.watchlist import Watchlist
 
 READING = np.dtype([("time_ms", "<i8"), ("key", "<u8"), ("searches", "<u4"), ("features", "<f2", len(FEATURES))])
@@ -68,8 +68,6 @@ class Signals:
         """By query key: those that were sounding in a bucket that closed since the caller last emptied this."""
         self.readings: list[Records] = []
         """Likewise, READING records for each bucket."""
-        self.searched: set[int] = set()
-        """Likewise, the keys of the watched queries that had searches, if they are old enough to have a past."""
 
     def add(self, searches: Iterable[Search]) -> None:
         self.history.watchlist.add(*self._sessions.sift(searches))
@@ -109,14 +107,13 @@ class Signals:
         rows, searches, history.scored = watchlist.rows, counts[:, SEARCHES], bucket
         volume, features = rows["volume"], rows["features"]
         onsets = np.where(volume["run"]["span"] > 0, volume["run"]["began"], bucket)
-        own = score_volume(volume, traffic, bucket, span, bucket * history.bucket_ms + self.skew_ms)
+        own = score_volume(volume, traffic, bucket, span, bucket * history.bucket_ms + self.skew_ms, LIVE)
         refresh_clusters(rows["membership"], rows["key"], self.clusters_of, bucket)
         summed, cluster_onsets = score_clusters(rows["membership"], volume, searches, site_count, bucket, span)
         features[:, _VOLUME] = np.maximum(own, summed)
         warm = volume["age"] > WARM_UP_BUCKETS
         shares = score_shares(rows["shares"], counts, span, len(watchlist.region_bins))
         features[:, _REFORMULATION], features[:, _GEOGRAPHY] = (each * warm for each in shares)
-        self.searched.update(rows["key"][warm & (searches > 0)].tolist())
         return searches, np.where(own >= 1, onsets, cluster_onsets)
 
     def _admit(self) -> None:

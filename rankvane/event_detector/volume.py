@@ -42,14 +42,16 @@ class Tuning(NamedTuple):
     """Of a past surge's size, in buckets."""
     margin: Floats | float = 1.2
     """How many times larger than the habit a surge must be."""
+    longest_habit: float = np.inf
+    """In buckets. A surge that lasts longer is not held against the habit."""
 
 
 TUNED = Tuning()
+# Where there are clicks, they can tell whether a lasting surge means anything, and the classifier learns from that.
+LIVE = Tuning(longest_habit=2)
 
 
-def score_volume(
-    rows: Records, traffic: Floats, bucket: int, span: float, time_ms: int, tuning: Tuning = TUNED
-) -> Floats:
+def score_volume(rows: Records, traffic: Floats, bucket: int, span: float, time_ms: int, tuning: Tuning) -> Floats:
     """Score one bucket and add it to the history.
 
     `traffic` has the columns of `usual`. The bucket stands for `span` of them, if empty ones came before it.
@@ -66,7 +68,8 @@ def score_volume(
     level = _expected_level(rows, searches)
     over = are_over(rows["run"], count, level * spans, latest, level * span) | ~warm
 
-    scores: Floats = score_runs(count, level * spans, spans, searches) * ~over
+    site_level = np.maximum(rows["usual"].sum(axis=1), rows["in_run"].sum(axis=1) / spans)
+    scores: Floats = score_runs(count, level * spans, searches, site_level) * ~over
     extremes = _score_extremes(rows, traffic) * warm
     rows["surging"] |= scores >= 1
     if len(up := np.flatnonzero((rows["surging"] & ~over) | (extremes >= 1))):
@@ -75,8 +78,11 @@ def score_volume(
         against_habit = (size / np.maximum(rows["largest"][up, :, 0], 1)).max(axis=1)
         rush = daily_rush(rows["rushes"], up)
         note_rush(rows["rushes"], up, count[up] / spans[up])
-        scores[up] = score_runs(count[up], np.maximum(rush, level[up]) * spans[up], spans[up], searches[up]) * ~over[up]
-        scores[up] *= against_habit >= np.broadcast_to(tuning.margin, len(rows))[up]
+        scores[up] = (
+            score_runs(count[up], np.maximum(rush, level[up]) * spans[up], searches[up], site_level[up]) * ~over[up]
+        )
+        unusual = against_habit >= np.broadcast_to(tuning.margin, len(rows))[up]
+        scores[up] *= unusual | ((spans[up] > tuning.longest_habit * span) & (latest[up] > PACE * level[up] * span))
         extremes[up] = np.minimum(extremes[up], rise(latest[up], rush * span + 1e-3, LEAST_RISE))
     np.maximum(scores, extremes * (extremes >= 1), out=scores)
     rows["sounded"] = (rows["sounded"] | (scores >= 1)) & ~over

@@ -8,12 +8,12 @@ from copy import copy
 from functools import partial
 
 import numpy as np
-from msgspec.structs import replace
 
 from rankvane.core.former_keys import merge_former_keys
 from rankvane.core.hashing import Keyring
 from rankvane.core.restarts.detector import Detector
 from rankvane.core.update import update
+from rankvane.errors import ApiError
 from rankvane.learner.jobs.attribution import gather_credit, total_credit
 from rankvane.learner.jobs.time_series import busiest_queries
 from rankvane.learner.log_reader import (
@@ -37,8 +37,8 @@ from rankvane.records.surface import Surface
 from rankvane.store.config.deployment import load_deployment
 from rankvane.store.config.news import read_stories
 from rankvane.store.redis.connection import StoreUnavailable
-from rankvane.store.state.commands import read_commands
-from rankvane.store.state.models import RedisState
+from rankvane.store.state.commands import leave_command, read_commands
+from rankvane.store.state.models import ExpendableState, RedisState
 from rankvane.store.state.outbox import Taken
 from rankvane.store.state.progress import ShardProgress, read_progress
 from rankvane.store.state.reader import ShardReader
@@ -70,12 +70,13 @@ def run_step(reader: ShardReader, memory: LearnerMemory, budget: MemoryBudget, a
     summary, outcomes = batch.summary, read_outcomes(reader, progress, closed)
     taken = take(reader, progress, summary) if surface.is_first and not waiting else Taken([], {}, False)
     batch.profile_updates = [each for handover in taken.handovers for each in handover.profile_updates]
-    batch.kept_share, batch.testing = eviction.queries_kept, list(detector.event_log.testing())
-    before = replace(summary, sharing=copy(summary.sharing))
+    batch.kept_share, before, encoded = eviction.queries_kept, copy(summary), encode(summary)
     with suppress(StoreUnavailable):  # Former counters may be on another node.
         merge_former_keys(batch, state, partial(RedisState, reader.client))
-    update(batch, state, detector, outcomes, [pair for each in taken.handovers for pair in each.settled])
-    if state.writes or summary != before or taken.handovers:
+    pools = state if surface.is_first else ExpendableState(reader.client, surface.shards[0])
+    handed = [pair for each in taken.handovers for pair in each.settled]
+    update(batch, state, pools, detector, outcomes, handed)
+    if state.writes or encode(summary) != encoded or taken.handovers:
         state.put(PROGRESS, {SUMMARY_FIELD: encode(summary)})
     transaction.store(state)
     transaction.store_signals(detector.history_to_store, detector.signals.readings)
@@ -99,6 +100,10 @@ def run_step(reader: ShardReader, memory: LearnerMemory, budget: MemoryBudget, a
     if transaction and not transaction.apply():
         return False
     memory.detectors[surface.name] = progress.turn + bool(transaction), detector
+    for shard, spreading in detector.spreadings:
+        # If a shard is away or busy, its queries find the change by their own clicks.
+        with suppress(StoreUnavailable, ApiError):
+            leave_command(reader.client, surface.shards[shard].name, spreading)
     return (
         due.more or more_closed or summary.sharing.is_scanning or taken.more or len(batch.commands) < progress.commands
     )

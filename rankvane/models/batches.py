@@ -15,6 +15,7 @@ from rankvane.models.counters.lists import document_keys
 from rankvane.models.counters.repeats import RepeatCounter
 from rankvane.policies.base import Link, Prediction
 from rankvane.policies.counters.prior import Prior
+from rankvane.policies.counters.table import Table
 from rankvane.records.commands import Command, StoredStory
 from rankvane.records.log import Decision, Entry, EntryId, Outcomes, unpack_ids
 from rankvane.records.profile import ProfileUpdate
@@ -28,6 +29,7 @@ class SearchBatch(NamedTuple):
     decisions: Sequence[Decision]
     pages: Sequence[Page]
     counters: BeliefCache
+    explore: bool = True
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -117,10 +119,8 @@ class TrainingBatch:
     """The time of day less the shard's time."""
     commands: Sequence[Command] = ()
     stories: Sequence[StoredStory] = ()
-    counter_keys: Callable[[Keys, Ints], Keys] = field(default=lambda query_keys, decided_ms: query_keys)
-    """From queries' keys to those of the counters that were in use at these times, which a restart changes."""
-    testing: Sequence[int] = ()
-    """The keys of the restarted queries that await a verdict."""
+    counted: Table | None = None
+    """Set by the counters: those of this batch's queries, segments and views, as they now are."""
     by_people: tuple[Flags, Flags] = field(default_factory=lambda: (np.zeros(0, bool), np.zeros(0, bool)))
     """Set by the counters: which of the decisions, and which of the rewards, were not set aside as a robot's."""
     hash_text: Callable[[str], int] = field(default=text_key)
@@ -132,7 +132,7 @@ class TrainingBatch:
     kept_share: float = 1
     """Below 1 while memory is short: how much of what has been learned can stay."""
     snapshots: Sequence[int] = ()
-    """The keys under which restarts keep counters aside."""
+    """The keys under which confirmed changes keep the counts from before them."""
     profile_updates: list[ProfileUpdate] = field(default_factory=list)
     """Those that other shards have handed over. The counters add this shard's."""
 

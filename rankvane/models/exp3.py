@@ -32,7 +32,6 @@ class Exp3Model(Model[None]):
     def learn(self, state: State, batch: TrainingBatch) -> None:
         gains = np.array([gain for each in batch.settled if each.events for gain in _gains(each, batch)], GAIN)
         if len(gains):
-            gains["query"] = batch.counter_keys(gains["query"], gains["ms"])
             table = read_table(state, np.unique(gains["query"]).tolist())
             add_gains(table, gains)
             table.queries["level"] = query_levels(batch.prior, table)

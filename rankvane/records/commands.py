@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 from rankvane.contract.history import Imported
-from rankvane.event_detector.events import Announcement, Labelling
+from rankvane.event_detector.events import Announcement, Labelling, Spreading
 from rankvane.policies.rankers.versions import WeightsCommand
 
-Command = Announcement | Labelling | WeightsCommand | Imported
+Command = Announcement | Labelling | Spreading | WeightsCommand | Imported
 
 
 class StoredStory(NamedTuple):

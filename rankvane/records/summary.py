@@ -2,6 +2,7 @@
 
 import msgspec
 
+from rankvane.event_detector.hazard import Hazard
 from rankvane.policies.counters.rank_effect import RankEffect
 from rankvane.policies.counters.traffic import TrafficState
 from rankvane.policies.portfolio import Record
@@ -54,6 +55,7 @@ class Summary(msgspec.Struct):
     """The keys of those that have state, each with when it last changed."""
     events: dict[str, int] = {}
     """How many have ever entered each state."""
+    hazard: Hazard = msgspec.field(default_factory=Hazard)
     traffic: TrafficState = msgspec.field(default_factory=TrafficState)
     rank_effect: RankEffect = msgspec.field(default_factory=RankEffect)
     sharing: SharingProgress = msgspec.field(default_factory=SharingProgress)

@@ -9,7 +9,7 @@ from rankvane.models.counters.beliefs import counters_of
 from rankvane.models.registry import model_of
 from rankvane.models.sharing.priors import QueryLists
 from rankvane.models.sharing.related import related_queries
-from rankvane.policies.counters.table import SETTLED
+from rankvane.policies.counters.table import SETTLED, since_restart
 from rankvane.policies.incoming import Incoming
 from rankvane.records.log import MISSING_RANKING
 
@@ -26,15 +26,16 @@ def explain(decided: Decided, row: int, cache: ModelCache) -> tuple[list[Explana
     if decided.trial:
         # Which arm answered is not for the response to tell.
         policy = Incoming()
-    prediction = cache.predict(policy, [decision], [page])
+    prediction = cache.predict(policy, [decision], [page], explore=False)
     [best_order] = arrange([decision], policy.best_scores(prediction))
     influences, free = cache.explain(policy, decision, page), decision.constraints.free(decision.size)
     if not model_of(policy).link:
-        prediction = cache.predict(Incoming(), [decision], [page])
+        prediction = cache.predict(Incoming(), [decision], [page], explore=False)
     [estimates] = prediction.estimate()
     [uncertainties] = (prediction.quantile(np.ones(1)) - prediction.quantile(-np.ones(1))) / 2
     prior, known = cache.counters.prior, cache.counters.counters({decision.query_key})
     [query], [counters] = counters_of([decision.query_key], prediction.draws.documents, known)
+    impressions, clicks = since_restart(counters).T.tolist()
     shared = cache.counters.shared.read(prior, QueryLists.of([decision]))
     shared.disregard(query["phase"] != SETTLED)
 
@@ -60,8 +61,8 @@ def explain(decided: Decided, row: int, cache: ModelCache) -> tuple[list[Explana
             estimate=_rounded(estimates[index]),
             uncertainty=_rounded(uncertainties[index]),
             prior=_rounded(prior.mean_by_rank.take(decision.offset + index, mode="clip")),
-            impressions=int(counters["impressions"][index]),
-            clicks=int(counters["clicks"][index]),
+            impressions=impressions[index],
+            clicks=clicks[index],
             features=moved_by(index) if influences else None,
             policy=decided.arm.name if decided.arm and not decided.trial else None,
             sources=shared.sources(0, index) or None,

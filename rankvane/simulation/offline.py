@@ -68,6 +68,8 @@ class Offline:
         self._latest: dict[int, tuple[_Logged, int]] = {}
         self._entries = self._open = self._counted_ms = self._story_count = 0
         self.detector = Detector(self.surface)
+        self.spreads = True
+        """Whether related queries are told of a change. A benchmark clears it to see what that is worth."""
         self._commands: list[Command] = []
         self._stories: list[StoredStory] = []
 
@@ -166,7 +168,8 @@ class Offline:
             outcomes.append((each.entry, Outcomes(each.id, each.events, weights, _impressions(each))))
         if self.settled is not None:
             self.settled += outcomes
-        update(batch, self.state, self.detector, outcomes)
+        update(batch, self.state, self.state, self.detector, outcomes)
+        self._commands += [command for _, command in self.detector.spreadings if self.spreads]
         self._open -= sum(len(each.entry.decisions) for each in closed)
 
 

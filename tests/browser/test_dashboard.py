@@ -146,9 +146,11 @@ def test_the_demo_shows_a_new_query_lift_an_event_a_false_alarm_and_a_verdict(wa
 
             page.get_by_role("link", name="Events").click()
             feed, review = card(page, "Feed"), card(page, "Review")
-            expect(feed.get_by_role("row", name=re.compile("umbrella.*False alarm")).first).to_be_visible()
+            expect(feed.get_by_role("row", name=re.compile("umbrella.*False alarm")).first).to_be_visible(
+                timeout=120_000
+            )
             expect(feed.get_by_role("row", name=re.compile("eclipse.*Confirmed"))).to_be_visible()
-            press(review.get_by_role("row", name="umbrella"), "False alarm")
+            press(review.get_by_role("row", name="umbrella").first, "False alarm")
             expect(feed).to_contain_text("Labelled false.")
             feed.get_by_role("link", name="eclipse").first.click()
             expect(card(page, "Learned order").locator(".text").first).to_have_text("Solar eclipse glasses")

@@ -62,6 +62,9 @@ def rows(folder):
 
 
 def check_what_was_learned(server, old):
+    # The release counted the snapshots of a query under test as queries, and they have been merged back.
+    for surface, snapshots in ("counters", 2), ("exp3", 1):
+        old.reports[f"surfaces/{surface}"]["queries"] -= snapshots
     for path, expected in old.reports.items():
         assert_contains(report(server, path), counted(expected) if path.startswith("queries/") else expected, path)
     for each in old.best:

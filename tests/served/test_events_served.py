@@ -56,15 +56,20 @@ def test_a_surge_is_caught_after_the_learner_has_been_killed(frontend_with):
 
 
 def test_a_story_counts_once_and_several_restart_their_query(frontend_with):
-    frontend = frontend_with(events={"bucket_s": 0.2})
+    frontend = frontend_with(events={"bucket_s": 1})
     searches(frontend, 10, "zyzzyva")
-    time.sleep(0.4)
+
+    def buckets():
+        return frontend.server.read("queries/detail", surface=frontend.name, query="zyzzyva")["signals"]["times"]
+
+    wait_for(buckets, "the query to be watched")
 
     def post(stories):
         return frontend.server.api("POST", "news", json=stories).json()
 
     assert post([{"title": "Zyzzyva found"}, {"title": " zyzzyva  FOUND"}] * 10) == {"accepted": 1, "repeats": 19}
-    time.sleep(0.6)
+    seen = len(buckets())
+    wait_for(lambda: len(buckets()) > seen + 1, "the story to be scored")
     assert events(frontend) == []
     post([{"title": f"Weevil {each}", "text": "It is a zyzzyva."} for each in range(8)])
     [event] = wait_for(lambda: events(frontend), "an event")
@@ -85,3 +90,38 @@ def test_the_event_routes_name_what_is_wrong(frontend_with):
     ]:
         answer = frontend.server.api(method, path, json=body)
         assert answer.status_code == status and cause in answer.json()["error"]["message"]
+
+
+def test_an_arms_events_are_listed_and_labelled_with_its_surfaces(frontend_with):
+    frontend = frontend_with(events={"mode": "oracle"})
+    arms = {"old": {"name": "thompson"}, "new": {"name": "ucb"}}
+    experiment = {"surface": frontend.name, "method": "ab", "arms": arms}
+    frontend.server.api("PUT", f"experiments/{frontend.name}", json=experiment).raise_for_status()
+    announce(frontend)
+    wait_for(lambda: len(events(frontend)) == 3, "the events of both arms")
+    listed = {each["arm"]: each["id"] for each in events(frontend)}
+    assert set(listed) == {None, "old", "new"} and len(set(listed.values())) == 3
+    frontend.server.api("PUT", f"events/{listed['new']}/label", json={"surface": frontend.name, "label": "false"})
+    wait_for(lambda: [each["arm"] for each in events(frontend) if each["label"]] == ["new"], "the label")
+
+
+def test_a_change_spreads_to_related_queries_in_other_shards(frontend_with):
+    frontend = frontend_with(events={"mode": "oracle", "bucket_s": 0.1}, shards=3)
+    rare = [f"eclipse {year}" for year in range(2027, 2035)]
+
+    def traffic(queries, count, liked):
+        for query in queries:
+            frontend.click_many(searches(frontend, count, query)[::2], liked)
+        frontend.await_read()
+
+    def best(query):
+        return frontend.select(list("abc"), query=query, learn=False)["results"][0]
+
+    for _ in range(4):
+        traffic(["eclipse"], 60, "b")
+        traffic(rare, 10, "b")
+    announce(frontend, "eclipse")
+    for _ in range(4):
+        traffic(["eclipse"], 40, "c")
+    wait_for(lambda: [best(each) for each in rare] == ["c"] * len(rare), "the related queries to follow")
+    assert {each["query"] for each in events(frontend) if each["cause"] == "related"} == set(rare)

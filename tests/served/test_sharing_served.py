@@ -24,14 +24,14 @@ def test_a_new_query_is_right_and_says_why(server, shards):
     frontend = Frontend(server, shards=shards, count_delay_s=1)
     spellings = ["running shoes", "shoes running", "runing shoes", "running shose"]
     teach(frontend, spellings, "f")
+    # Other shards' queries reach the pools a step later. One that came before them would not know that it differs.
+    wait_for(
+        lambda: len(server.read("queries", surface=frontend.name, query=spellings[0]).get("related", ())) == 3, "all"
+    )
     teach(frontend, ["running shoe for jane doe"], "f", count=2)
     teach(frontend, ["shoe polish"], "c", count=30)
     for query in "running shoe", "trainers", "sneakers", "pumps":
         frontend.await_best("f", CANDIDATES, query=query)
-    # Other shards' queries reach the pools a step later.
-    wait_for(
-        lambda: len(server.read("queries", surface=frontend.name, query=spellings[0]).get("related", ())) == 3, "all"
-    )
     answer = frontend.select(CANDIDATES, query="running shoe", explain=True, learn=False)
     assert sorted(each["query"] for each in answer["related"]) == sorted(spellings)
     first = answer["explain"][0]

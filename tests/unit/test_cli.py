@@ -71,6 +71,9 @@ def test_heavy_imports_stay_out_of_help_and_workers(module, heavy):
 
 def test_simulate_plays_the_shifting_world(tmp_path):
     words = "--world", "shifting", "--searches", 20_000, "--queries", 2, "--shown", 3, "--plot", tmp_path / "plot.svg"
-    figures = json.loads(rankvane("simulate", *words, "--events", "off", "--events", "classifier", "--json").stdout)
-    lost = {name: each["clicks_lost"] for name, each in figures["policies"].items()}
-    assert lost["thompson, classifier"] < 0.8 * lost["thompson, off"]
+
+    def lost(mode):
+        figures = json.loads(rankvane("simulate", *words, "--events", mode, "--json").stdout)
+        return figures["policies"][f"thompson, {mode}"]["clicks_lost"]
+
+    assert lost("classifier") < 0.8 * lost("off")

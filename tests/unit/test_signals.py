@@ -6,10 +6,8 @@ import numpy as np
 import pytest
 
 from rankvane.arrays import text_key
-from rankvane.event_detector.classifier import Classifier
 from rankvane.event_detector.clusters import ASKED_A_BUCKET
 from rankvane.event_detector.episodes import FEATURES
-from rankvane.event_detector.events import MEMORY_BUCKETS, Event
 from rankvane.event_detector.news import Story
 from rankvane.event_detector.signals import History, Signals
 from rankvane.event_detector.watchlist import MAX_WATCHED
@@ -299,26 +297,9 @@ def test_clusters_are_looked_up_a_page_at_a_time_and_new_queries_first():
     assert set(itertools.chain(*pages[:3])) == set(map(text_key, rates))
 
 
-def alarm(features, state="false_alarm", **more):
-    return Event(0, 0, "", 0, "signal", features, state, **{"conclusive": True, **more})
-
-
-def dismissed(events, features, now_ms=0):
-    return Classifier(events, now_ms, 1).distances([features])[0] < 0
-
-
-def test_the_classifier_dismisses_only_what_two_false_alarms_vouch_for():
-    surge, story = [3, 0, 0, 0], [0, 3, 0, 0]
-    assert not dismissed([], [1, 0, 0, 0]) and not dismissed([alarm(surge)], surge)
-    taught = [alarm(surge), alarm(surge), alarm(story), alarm(story)]
-    assert all(dismissed(taught, each) for each in (surge, [1, 0, 0, 0], [3.3, 0.1, 0, 0], [1, 1, 0, 0]))
-    assert not any(dismissed(taught, each) for each in ([9, 0, 0, 0], [3, 3, 0, 0], [1, 0, 1, 0]))
-    assert not dismissed(taught, surge, now_ms=MEMORY_BUCKETS)
-    assert not dismissed([alarm(surge, conclusive=False), alarm(surge, "confirmed")] * 3, surge)
-
-
-def test_one_label_is_enough_either_way():
-    surge = [3, 0, 0, 0]
-    assert dismissed([alarm(surge, "confirmed", label="false")], surge)
-    taught = [alarm(surge)] * 3 + [alarm(surge, "dismissed", label="real")]
-    assert not dismissed(taught, surge) and dismissed(taught, [1, 0, 0, 0])
+def test_a_lasting_surge_is_an_alarm_however_many_came_before(site):
+    for _ in range(6):
+        site.play(20)
+        site.signals.alarms.clear()
+        site.play(4, USUAL | {"chrome": 120})
+        assert site.alarms() == {"chrome": ["volume"]}

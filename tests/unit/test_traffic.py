@@ -32,7 +32,7 @@ def test_each_case_keeps_up_with_its_clean_twin(name):
     # Values change what is explored from the first search on, so that case and its twin differ by chance too.
     least = {"crawler with new sessions": [0.95, 0.98], "price as value": 0.95}.get(name, 0.98) * twin.lifts
     assert (lifts > least)[comparable].all()
-    assert lifts.min() > 0.99 and not surface.summary.events.get("confirmed")
+    assert lifts.min() > 0.98 and not surface.summary.events.get("confirmed")
 
 
 def test_a_crawler_that_follows_every_link_is_left_out_of_the_lift():

@@ -1,1 +1,1 @@
-"""Restarting a query's counters when it changes its meaning."""
+"""Noticing that a query has changed its meaning, and restarting the counters that the change has outdated."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from rankvane.arrays import Floats, Keys, Records, locate
 from rankvane.models.counters.codec import Parts, split_query
+from rankvane.models.counters.doubts import DOUBT_COLUMNS, set_doubts
 from rankvane.models.counters.lists import document_keys, padded_log_values
 from rankvane.models.sharing.priors import SharedPriors
 from rankvane.models.state import QUERIES, State
@@ -17,9 +18,9 @@ from rankvane.policies.counters.table import DOCUMENT, QUERY, SETTLED, is_witnes
 from rankvane.policies.counters.usual_list import view_keys
 from rankvane.records.log import Decision
 
-# `gain` is exp3's, and the rest are those of an `Estimate`.
+# These are those of an `Estimate`, and `gain` is exp3's.
 _ESTIMATED = "mean", "stddev", "per_click", "prior_share"
-BELIEF = np.dtype([("document", "<u8"), ("gain", "<f4"), *[(name, "<f4") for name in _ESTIMATED]])
+BELIEF = np.dtype([("document", "<u8"), *[(name, "<f4") for name in (*_ESTIMATED, *DOUBT_COLUMNS, "gain")]])
 _UNKNOWN_DOCUMENT = bytes(DOCUMENT.itemsize)
 # More than the weight that one person's searches can add up to.
 _SEGMENT_SEARCHES = 3
@@ -74,7 +75,7 @@ class BeliefCache:
         ranks, first_page = np.arange(documents.shape[1]) + np.array(offsets)[:, None], np.array(offsets) == 0
         real = np.arange(documents.shape[1]) < np.array(sizes)[:, None]
         adjustments, pooled_searches = self.shared.adjustments(prior, named, documents.shape[1])
-        # What other queries know is of the meaning that a restarted query had before.
+        # What other queries know is of the meaning that a shifted query had before.
         if (restarted := queries["phase"][:, 0] != SETTLED).any():
             adjustments[restarted], pooled_searches[restarted] = 1, 0
         views = view_keys(queries[:, 0], documents[real], np.array(sizes)) * first_page
@@ -101,12 +102,16 @@ class BeliefCache:
             )
             layers = [layers[0].without(segment), segment]
         values = padded_log_values(decisions, real)
-        posterior = estimate(prior, self.weights, ranks, queries, layers, adjustments, values, inherited)
+        posterior = estimate(prior, self.weights, ranks, queries, counters, layers, adjustments, values, inherited)
 
-        beliefs = np.empty(documents.shape, BELIEF)
+        beliefs = np.zeros(documents.shape, BELIEF)
         beliefs["document"], beliefs["gain"] = documents, counters["gain"] * witnessed
         for name in _ESTIMATED:
             beliefs[name] = getattr(posterior, name)
+        if queries["judged_ms"].any():
+            worth = 1 if values is None else prior.for_value(values)
+            set_doubts(beliefs, queries, counters, worth, (posterior.rate * real).max(axis=1, keepdims=True, initial=0))
+            beliefs["doubt"] *= witnessed
         experience = (queries["searches"][:, 0] + pooled_searches).tolist()
         packed, row_bytes = beliefs.tobytes(), documents.shape[1] * BELIEF.itemsize
         return [

@@ -18,11 +18,12 @@ from rankvane.models.counters.robots import match_rewards
 from rankvane.models.counters.segments import admitted
 from rankvane.models.sharing.updates import make_updates, take_due
 from rankvane.models.state import REWARDS, State
+from rankvane.policies.counters.periods import CLICKS, LOOKS, record
 from rankvane.policies.counters.positions import band_of
 from rankvane.policies.counters.posterior import attraction, exposure_of, query_levels
 from rankvane.policies.counters.rank_effect import rises
 from rankvane.policies.counters.segments import FIRST_MIX, judge_segments
-from rankvane.policies.counters.table import SHIFTED, TESTING, Table
+from rankvane.policies.counters.table import Table
 from rankvane.policies.counters.tally import Candidates, CountedRewards, Impressions, tally
 from rankvane.policies.counters.traffic import CountedClicks, CountedSearches
 from rankvane.policies.counters.usual_list import follow_lists
@@ -63,26 +64,18 @@ class Counting:
             segments = admitted(segments, batch.summary.segments, int(self._times_ms[-1]) // 1000, batch.repeats)
 
         self._query_keys = np.append(query_keys, rewards["query"])
-        keys = batch.counter_keys(query_keys, self._times_ms)
-        reward_keys = batch.counter_keys(rewards["query"], rewards["ms"].astype(int))
-        self.table = read_table(state, np.unique(np.concatenate([keys, reward_keys])).tolist())
-        self._lists, self._list_of = Lists.of(decisions, keys)
+        self.table = read_table(state, np.unique(self._query_keys).tolist())
+        self._lists, self._list_of = Lists.of(decisions, query_keys)
         first_pages = np.bincount(self._list_of, (self._offsets == 0) & live).astype(int)
-        owners = self.table.queries["key"].searchsorted(keys[self._lists.latest])
+        owners = self.table.queries["key"].searchsorted(query_keys[self._lists.latest])
         views = follow_lists(self.table.queries, owners, self._lists.documents, self._lists.sizes, first_pages)
         self._views = views[self._list_of]
-        self._searches = self._copies(query_keys, keys, segments, self._views)
-        self._rewards = self._copies(
-            rewards["query"], reward_keys, rewards["segment"], self._of_rewards(self._views, "views", 0)
-        )
+        self._searches = self._copies(query_keys, segments, self._views)
+        self._rewards = self._copies(rewards["query"], rewards["segment"], self._of_rewards(self._views, "views", 0))
 
     def count(self) -> Table:
         """Return the new counters. It also stores how the decisions were counted, and updates the summary."""
         batch, queries, searches, rewards = self._batch, self.table.queries, self._searches, self._rewards
-        # Counters that went between a surface and an arm in mid-test have left their verdict behind.
-        queries["phase"][
-            (queries["phase"] == TESTING) & ~np.isin(queries["key"], np.array(batch.testing, np.uint64))
-        ] = SHIFTED
         weights = weigh(batch, self._offsets, searches.owners[searches.primary], queries, each_offset=not self._live)
         batch.summary.weighted += float(weights.sum())
         weights[self._matched.crawled_searches] = 0
@@ -101,22 +94,44 @@ class Counting:
         batch.by_people = weights > 0, (reward_weights > 0) & ~self._matched.crawled_rewards
         self._count_searches(weights * (1 - queries["robots"][searches.owners[searches.primary]]))
 
-        table = tally(
-            self.table,
-            candidates,
-            Impressions(shown.candidates, shown.positions, weights[shown.searches] * scales * shown.teaching),
-            CountedRewards(
-                queries["key"][rewards.owners] ^ batch.rewards["document"][rewards.originals],
-                positions[rewards.originals],
-                batch.rewards["slot"][rewards.originals],
-                batch.rewards["person"][rewards.originals],
-                (reward_weights * earned)[rewards.originals] * rewards.teaching,
-            ),
-            stale_before=self._times_ms.max(initial=0) // 1000 - batch.surface.settings.retention_days * DAY_S,
+        impressions = Impressions(shown.candidates, shown.positions, weights[shown.searches] * scales * shown.teaching)
+        counted = CountedRewards(
+            queries["key"][rewards.owners] ^ batch.rewards["document"][rewards.originals],
+            positions[rewards.originals],
+            batch.rewards["slot"][rewards.originals],
+            batch.rewards["person"][rewards.originals],
+            (reward_weights * earned)[rewards.originals] * rewards.teaching * ~self._outdated(),
         )
+        stale_before = self._times_ms.max(initial=0) // 1000 - batch.surface.settings.retention_days * DAY_S
+        table = tally(self.table, candidates, impressions, counted, stale_before)
+        if self._live:
+            self._record_periods(table, candidates, impressions, self._times_ms[shown.searches], counted)
         self._sum_up(table, shown.positions)
         self._share(table)
         return table
+
+    def _outdated(self) -> Flags:
+        """Say which copies of rewards are for a search from before their document's rate changed."""
+        originals, table = self._rewards.originals, self.table
+        changed_ms = table.queries["changed_ms"][self._rewards.owners[originals]]
+        outdated: Flags = self._batch.rewards["ms"][originals].astype(int) < changed_ms
+        if outdated.any():
+            in_query = self._batch.rewards[originals[outdated]]
+            outdated[outdated] = in_query["ms"] < table.rows(in_query["query"] ^ in_query["document"])["changed_ms"]
+        return outdated
+
+    def _record_periods(
+        self, table: Table, candidates: Candidates, shown: Impressions, shown_ms: Ints, rewards: CountedRewards
+    ) -> None:
+        batch, at = self._batch, shown.candidates
+        looks = shown.weights * batch.prior.bias_by_band[band_of(shown.positions)]
+        record(table, LOOKS, candidates.owners[at], candidates.keys[at], shown_ms, looks)
+        clicks, searched_ms = rewards.slots == 0, batch.rewards["ms"][self._rewards.originals].astype(int)
+        record(
+            table,
+            CLICKS,
+            *(each[clicks] for each in (self._rewards.owners, rewards.keys, searched_ms, rewards.weights)),
+        )
 
     def _share(self, table: Table) -> None:
         """Add the queries that have grown to the batch's updates for the pools."""
@@ -130,10 +145,9 @@ class Counting:
             searches = self._lists.latest_searches(self._searches.owners, usual, due, 1 if self._live else 2)
             batch.profile_updates += make_updates(batch, table, due, searches)
 
-    def _copies(self, query_keys: Keys, keys: Keys, segments: Keys, views: Keys) -> _Copies:
-        """`keys` differ from `query_keys` for a query that has been restarted since. Views are never restarted."""
+    def _copies(self, keys: Keys, segments: Keys, views: Keys) -> _Copies:
         twice = np.flatnonzero(segments | views)
-        second = np.where(views, query_keys ^ views, keys ^ segments)[twice]
+        second = (keys ^ np.where(views, views, segments))[twice]
         if len(unread := np.setdiff1d(second, self.table.queries["key"])):
             self.table += read_table(self._state, unread.tolist())
         owners = locate(self.table.queries["key"], np.append(keys, second))
@@ -163,9 +177,10 @@ class Counting:
         risen = rises(documents, ranks) * first_page[shown.searches]
         effect = np.exp(prior.rank_effect * risen)
         level = own["level"] * prior.for_value(candidates.log_values[shown.candidates])
-        rates, _ = attraction(
-            prior, ranks, own["phase"], level, exposure_of(prior, documents) / effect, documents["events"][:, 0]
-        )
+        counts = exposure_of(prior, documents) / effect, documents["events"][:, 0]
+        rates, _ = attraction(prior, ranks, own["phase"], level, documents, *counts)
+        # A result that may have risen explains its own clicks, or they would be put down to the whole surface's level.
+        rates += documents["doubt"] * np.maximum(documents["changed_rate"] - rates, 0)
         expected = rates * prior.bias_by_band[band_of(shown.positions)] * shown.primary
 
         # A click shows that clicks arrive, even if its search was counted while none did.

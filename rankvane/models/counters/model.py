@@ -8,6 +8,7 @@ from rankvane.models.base import Model
 from rankvane.models.batches import SearchBatch, TrainingBatch
 from rankvane.models.counters.codec import put_counted, put_table
 from rankvane.models.counters.counting import Counting
+from rankvane.models.counters.doubts import with_doubts
 from rankvane.models.counters.imports import imported_batch
 from rankvane.models.counters.prior import PRIOR_FIELD, decode_prior
 from rankvane.models.sharing.features import weighed_features
@@ -43,7 +44,8 @@ class CountersModel(Model[Prior]):
             lifted = mean * rescaled(np.exp(log_lift, dtype=np.float32), beliefs["prior_share"])
             # A look earns at most a click.
             mean = np.minimum(lifted, np.maximum(mean, beliefs["per_click"]))
-        return searches.prediction(beliefs["document"], mean, beliefs["stddev"], experience, searches.values())
+        prediction = searches.prediction(beliefs["document"], mean, beliefs["stddev"], experience, searches.values())
+        return with_doubts(prediction, beliefs, searches.explore) if beliefs["doubt"].any() else prediction
 
     def explain(self, parameters: Prior, policy: Policy, searches: SearchBatch) -> dict[str, Floats]:
         influences: dict[str, Floats] = {}
@@ -58,7 +60,10 @@ class CountersModel(Model[Prior]):
             put_table(state, Counting(imported_batch(parts, batch), state, live=False).count())
             batch.summary.imported += sum(len(part.searches) for part in parts)
         if batch.entries or len(batch.rewards):
-            put_counted(state, Counting(batch, state).count())
+            batch.counted = Counting(batch, state).count()
+            if batch.surface.settings.events.mode == "off":
+                batch.counted.queries["doubt"] = batch.counted.documents["doubt"] = 0
+            put_counted(state, batch.counted)
 
     def copy(self, state: State, surface: Surface, origin_state: State, origin: Surface) -> None:
         """Take only the prior. An arm reads its surface's queries, and a promoted arm's are moved page by page."""

@@ -13,7 +13,7 @@ from rankvane.models.state import QUERIES, State
 from rankvane.policies.clickers import has_one_clicker
 from rankvane.policies.counters.posterior import exposure_of
 from rankvane.policies.counters.prior import Prior
-from rankvane.policies.counters.table import SETTLED, TESTING, Table, is_common, is_witnessed, sole_people
+from rankvane.policies.counters.table import SETTLED, Table, is_common, is_witnessed, sole_people
 from rankvane.policies.sharing.pool_keys import COMPARED_RESULTS, pool_keys
 from rankvane.policies.sharing.pools import SHARED
 from rankvane.records.profile import Profile, ProfileUpdate
@@ -33,7 +33,7 @@ def take_due(batch: TrainingBatch, queries: Records, eligible: Flags, live: bool
     """
     shared, searches = queries["shared_searches"], queries["searches"]
     grown = searches > np.minimum(shared * _GROWTH, shared + _MOST_SEARCHES_APART)
-    due = eligible & grown & (queries["segment"] == 0) & (queries["phase"] != TESTING) & (queries["documents"] > 0)
+    due = eligible & grown & (queries["segment"] == 0) & (queries["documents"] > 0)
     progress = batch.summary.sharing
     recent = max(progress.updates_made - (batch.now_ms - progress.updates_ms) / 1000 * _UPDATES_A_SECOND, 0)
     most = min(max(int(_UPDATES_IN_A_BURST - recent), 0), _STEP_UPDATES) if live else None
@@ -54,6 +54,7 @@ def make_updates(
     pools = pool_keys(texts, batch.hash_text, results, results != 0).astype(np.uint32)
     features = sampled_features(batch, searches, [each["key"][1:] for each in documents])
     common, witnessed = is_common(queries).tolist(), is_witnessed(queries).tolist()
+    headers = queries[["key", "phase", "restarted_ms"]].tolist()
     people, now_s = sole_people(queries).tolist(), batch.now_ms // 1000
     return [
         ProfileUpdate(
@@ -66,10 +67,10 @@ def make_updates(
                 texts[at] if common[at] else "",
             ),
             bool(search and len(search.documents)),
-            phase != SETTLED,
+            phase != SETTLED or restarted_ms > 0,
             features[at],
         )
-        for at, ((key, phase), search) in enumerate(zip(queries[["key", "phase"]].tolist(), searches, strict=True))
+        for at, ((key, phase, restarted_ms), search) in enumerate(zip(headers, searches, strict=True))
         if len(documents[at]) > 1
     ]
 
@@ -94,6 +95,9 @@ def _shared_documents(prior: Prior, table: Table, due: Ints) -> list[Records]:
     shared = np.zeros(len(documents), SHARED)
     shared["key"], shared["looks"] = documents["key"] ^ table.queries["key"][due][owners], exposure_of(prior, documents)
     shared["clicks"] = documents["events"][:, 0] * ~(documents["repeated"] & has_one_clicker(documents))
+    # Counts that may be of a former meaning fade for other queries at once.
+    for column in "clicks", "looks":
+        shared[column] *= 1 - documents["doubt"].astype(np.float32)
     shared["rank"], shared["log_value"] = np.minimum(documents["rank"], 0xFFFF), documents["log_value"]
     shared["rate"] = prior.expect(documents["rank"], SETTLED)[0] * prior.for_value(documents["log_value"])
     order = np.lexsort((-shared["looks"], owners))

@@ -1,4 +1,4 @@
-"""Split a query's counters at a restart, and put them together again."""
+"""Move queries' counters to other keys, and add them up."""
 
 import numpy as np
 
@@ -14,24 +14,6 @@ def rekeyed(table: Table, keys: Keys) -> Table:
     documents["key"] ^= (queries["key"] ^ keys)[table.owners()]
     queries["key"] = keys
     return Table(queries, documents, table.names)
-
-
-def since(table: Table, earlier: Table) -> Table:
-    """Return what has been counted in `table` since it was `earlier`."""
-    documents = table.documents.copy()
-    rows = locate(earlier.documents["key"], documents["key"])
-    known = rows >= 0
-    for column in _COUNTS:
-        counts = documents[column][known]
-        documents[column][known] = counts - np.minimum(counts, earlier.documents[column][rows[known]])
-    return Table(table.queries.copy(), documents, table.names)
-
-
-def emptied(table: Table) -> Table:
-    """Return the table's queries without their documents."""
-    queries = table.queries.copy()
-    queries["documents"] = 0
-    return Table(queries, table.documents[:0], [])
 
 
 def together(table: Table, earlier: Table) -> Table:

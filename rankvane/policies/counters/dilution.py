@@ -7,7 +7,6 @@ to robots as the rise in the query's share of the traffic can explain.
 import numpy as np
 
 from rankvane.arrays import Flags, Floats, Records
-from rankvane.policies.counters.table import TESTING
 
 # In searches of the query: how long its recent and its usual share are remembered, and how many make it known.
 _RECENT, _USUAL, _KNOWN = 8, 500, 20
@@ -28,7 +27,7 @@ def surge(queries: Records) -> Floats:
     return ratio
 
 
-def least_share(queries: Records) -> Floats:
+def _least_share(queries: Records) -> Floats:
     """Return the smallest share of each query's searches that can be its usual visitors'."""
     surges = surge(queries)
     share: Floats = np.where(surges > _LEAST_SURGE, 1 / np.maximum(surges, 1), 1)
@@ -64,16 +63,15 @@ def follow(
 
     fading = np.exp(-clicks / _SHORTFALL_CLICKS / 2)
     got, due = queries["short_clicks"] + clicks, queries["short_expected"] + expected * prompt
-    short = (got < _SHORT * due) & (queries["phase"] != TESTING)
+    short = got < _SHORT * due
     ratio = (got + 0.5) / (due + 0.5)
     sure = short & (got * np.log(ratio) + due - got > _SURE)
-    shares: Floats = np.where(sure, np.maximum(ratio, least_share(queries)), 1)
+    shares: Floats = np.where(sure, np.maximum(ratio, _least_share(queries)), 1)
     queries["short_clicks"] = got * short * fading
     queries["short_expected"] = due * short * fading + expected * (not prompt)
     queries["robots"] = 1 - shares
 
-    # A restarted query's surge may yet prove to be robots.
-    usual = searches * np.where(queries["phase"] == TESTING, least_share(queries), shares)
+    usual = searches * shares
     kept = np.exp(-np.minimum(usual / _USUAL, span / _USUAL_TRAFFIC))
     queries["usual_searches"] = queries["usual_searches"] * kept + usual
     queries["usual_traffic"] = queries["usual_traffic"] * kept + span

@@ -60,6 +60,8 @@ def fit_prior(table: Table, start: Prior) -> Prior:
     queries = table.queries
     whole = ((queries["segment"] == 0) & (queries["phase"] == SETTLED) & _one_for_each_person(queries))[table.owners()]
     whole &= table.documents["shown"].sum(axis=1) > _LEAST_IMPRESSIONS
+    # A rate that has changed says nothing of how good the caller's order is, and must not sway other queries.
+    whole &= (table.documents["own_shape"] == 0) & (table.documents["doubt"] < 0.5)
     documents = table.documents[whole]
     if not documents["events"].any():
         return start
@@ -164,9 +166,8 @@ def _events_per_click(documents: Records, prior: Prior) -> tuple[tuple[float, ..
         documents["events"],
         documents["log_value"].astype(float),
     )
-    clicks = (
-        attraction(prior, documents["rank"], SETTLED, prior.for_value(log_values), exposure, events[:, 0])[0] * exposure
-    )
+    level = prior.for_value(log_values)
+    clicks = attraction(prior, documents["rank"], SETTLED, level, documents, exposure, events[:, 0])[0] * exposure
     conversions, slope = events[:, 1:].sum(axis=1), 1 - prior.value_slope
     if log_values.any() and conversions.any():
 

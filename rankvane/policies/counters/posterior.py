@@ -7,7 +7,7 @@ import numpy as np
 
 from rankvane.arrays import Floats, Ints, Records
 from rankvane.policies.counters.prior import Prior
-from rankvane.policies.counters.table import TESTING, Table
+from rankvane.policies.counters.table import Table
 
 # How many conversions the surface's rate of conversions per click is worth for one document.
 CONVERSION_STRENGTH = 2.0
@@ -48,17 +48,31 @@ class Counts(NamedTuple):
 
 
 def attraction(
-    prior: Prior, ranks: Ints, phase: Ints | int, level: Floats, exposure: Floats, clicks: Floats
+    prior: Prior, ranks: Ints, phase: Ints | int, level: Floats, documents: Records, exposure: Floats, clicks: Floats
 ) -> tuple[Floats, Floats]:
     """Return the mean and the gamma shape of the click rate at the first position."""
     mean, strength = prior.expect(ranks, phase)
-    return _updated(mean * level, strength, None, exposure, clicks)
+    return _updated(*_unless_changed(documents, mean * level, strength), None, exposure, clicks)
 
 
-def stored_attraction(prior: Prior, documents: Records, queries: Records) -> tuple[Floats, Floats]:
-    """Return `attraction` for DOCUMENT records at their usual ranks and values, given their queries' records."""
-    level, exposure = queries["level"] * prior.for_value(documents["log_value"]), exposure_of(prior, documents)
-    return attraction(prior, documents["rank"], queries["phase"], level, exposure, documents["events"][..., 0])
+def stored_attraction(
+    prior: Prior, documents: Records, queries: Records, counts: tuple[Floats, Floats] | None = None
+) -> tuple[Floats, Floats]:
+    """Return `attraction` for DOCUMENT records at their usual ranks and values, given their queries' records.
+
+    `counts` are looks and clicks to use in place of all of theirs.
+    """
+    level = queries["level"] * prior.for_value(documents["log_value"])
+    counts = counts or (exposure_of(prior, documents), documents["events"][..., 0])
+    return attraction(prior, documents["rank"], queries["phase"], level, documents, *counts)
+
+
+def _unless_changed(
+    documents: Records, mean: Floats, strength: Floats, share: Floats | float = 1
+) -> tuple[Floats, Floats]:
+    """Return this prior, with a share of it replaced for documents that have had their own since a change."""
+    own = (documents["own_shape"] > 0) * np.asarray(share, np.float32)
+    return mean + own * (documents["own_rate"] - mean), strength + own * (documents["own_shape"] - strength)
 
 
 def _updated(
@@ -78,6 +92,7 @@ def estimate(
     weights: Sequence[float],
     ranks: Ints,
     queries: Records,
+    documents: Records,
     layers: Sequence[Counts],
     adjustments: Records,
     log_values: Floats | None = None,
@@ -94,6 +109,10 @@ def estimate(
     per_value: Floats | float = 1
     if log_values is not None:
         rate, per_value = rate * prior.for_value(log_values), np.exp(-prior.conversion_value_slope * log_values)
+    if queries["changed_ms"].any():
+        # A cluster that the query still behaves like knows the new rates.
+        rate, shape = _unless_changed(documents, rate, shape, prior_share)
+        prior_share = prior_share * (documents["own_shape"] == 0)
     rates = []
     for exposure, events, divergence in layers:
         rate, shape = _updated(rate, shape, divergence, exposure, events[..., 0])
@@ -132,13 +151,7 @@ def query_levels(prior: Prior, table: Table) -> Floats:
     mean, strength = prior.expect(documents["rank"], table.queries["phase"][owners])
     expected = mean * prior.for_value(documents["log_value"]) * exposure_of(prior, documents)
     # However often one document is shown, it remains a single sample of its query's level.
-    say = strength / (strength + expected)
+    say = strength / (strength + expected) * (documents["own_shape"] == 0)
     observed = np.bincount(owners, say * documents["events"][:, 0], count)
-    levels = (LEVEL_STRENGTH + observed) / (LEVEL_STRENGTH + np.bincount(owners, say * expected, count))
-    return np.where(table.queries["phase"] == TESTING, table.queries["level"], levels)
-
-
-def best_rate(prior: Prior, table: Table) -> float:
-    """Return the highest click rate in a table of one query, or the first rank's prior if it is empty."""
-    rates, _ = stored_attraction(prior, table.documents, table.queries)
-    return float(rates.max() if len(rates) else prior.mean_by_rank[0])
+    levels: Floats = (LEVEL_STRENGTH + observed) / (LEVEL_STRENGTH + np.bincount(owners, say * expected, count))
+    return levels

@@ -8,7 +8,7 @@ import numpy as np
 from rankvane.arrays import Floats, Ints
 from rankvane.policies.counters.positions import TYPICAL_POSITIONS
 from rankvane.policies.counters.rank_effect import DEFAULT_EFFECT
-from rankvane.policies.counters.table import MAX_REWARD_TYPES
+from rankvane.policies.counters.table import MAX_REWARD_TYPES, SETTLED
 from rankvane.policies.sharing.trust import Trust
 
 # Curves over the incoming rank are straight in log-log between knots at ranks 1, 2, 4, ... 1,024.
@@ -17,9 +17,8 @@ RANK_COUNT = 1 << (KNOT_COUNT - 1)
 KNOT_WEIGHTS = np.maximum(1 - abs(np.log2(np.arange(1, RANK_COUNT + 1))[:, None] - np.arange(KNOT_COUNT)), 0)
 
 _TYPICAL_RANKS = 20
-_TESTING_TILT = 0.05
 _SHIFTED_TILT = 0.15
-_RESTARTED_STRENGTH = 1.5
+_SHIFTED_STRENGTH = 1.5
 
 
 class Prior(msgspec.Struct, frozen=True, dict=True):
@@ -61,21 +60,17 @@ class Prior(msgspec.Struct, frozen=True, dict=True):
 
     def expect(self, ranks: Ints, phases: Ints | int) -> tuple[Floats, Floats]:
         """Return the mean and the strength for documents of these ranks, in queries of these phases."""
-        at = np.minimum(ranks, RANK_COUNT - 1) + RANK_COUNT * np.asarray(phases, int)
+        at = np.minimum(ranks, RANK_COUNT - 1) + RANK_COUNT * np.not_equal(phases, SETTLED)
         means, strengths = self._by_phase
         return means.take(at), strengths.take(at)
 
     @cached_property
     def _by_phase(self) -> tuple[Floats, Floats]:
-        """The caller's order was made for the old meaning, so after a restart it says less.
-
-        While testing, means are shares of the query's `level`, which is then the rate that is hoped of any document.
-        """
+        """The caller's order was made for the old meaning, so it says less of a new one."""
         means, typical = self.mean_by_rank, self.mean_by_rank[:_TYPICAL_RANKS].mean()
-        testing = (means / means[0]) ** _TESTING_TILT
         shifted = typical * (means / typical) ** _SHIFTED_TILT
-        loose = np.minimum(self.strength_by_rank, _RESTARTED_STRENGTH)
-        return np.concatenate([means, testing, shifted]), np.concatenate([self.strength_by_rank, loose, loose])
+        loose = np.minimum(self.strength_by_rank, _SHIFTED_STRENGTH)
+        return np.concatenate([means, shifted]), np.concatenate([self.strength_by_rank, loose])
 
 
 def _by_rank(knots: tuple[float, ...]) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 import scipy
 
 from rankvane.arrays import Floats, locate
-from rankvane.policies.counters.posterior import attraction, exposure_of
+from rankvane.policies.counters.posterior import exposure_of, stored_attraction
 from rankvane.policies.counters.prior import Prior
 from rankvane.policies.counters.table import Table
 
@@ -25,14 +25,8 @@ def judge_segments(prior: Prior, table: Table, mix: Floats, searches: int) -> Fl
     parents = locate(documents["key"], documents["key"][rows] ^ queries["segment"][owners[rows]])
     rows, parents = rows[parents >= 0], parents[parents >= 0]
     exposure, clicks = exposure_of(prior, documents), documents["events"][:, 0].astype(float)
-    mean, shape = attraction(
-        prior,
-        documents["rank"][parents],
-        queries["phase"][owners[parents]],
-        queries["level"][owners[parents]] * prior.for_value(documents["log_value"][parents]),
-        np.maximum(exposure[parents] - exposure[rows], 0),
-        np.maximum(clicks[parents] - clicks[rows], 0),
-    )
+    rest = np.maximum(exposure[parents] - exposure[rows], 0), np.maximum(clicks[parents] - clicks[rows], 0)
+    mean, shape = stored_attraction(prior, documents[parents], queries[["phase", "level"]][owners[parents]], rest)
     strength, expected, clicks = 1 / (1 / shape + DIVERGENCES[:, None]), mean * exposure[rows], clicks[rows]
     likelihoods = (
         scipy.special.gammaln(strength + clicks) - scipy.special.gammaln(strength) + strength * np.log(strength)

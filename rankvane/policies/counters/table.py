@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rankvane.arrays import Flags, Ints, Keys, Records, locate
+from rankvane.arrays import Flags, Floats, Ints, Keys, Records, locate
 from rankvane.policies.clickers import CLICKER_FIELDS
 from rankvane.policies.counters.positions import BAND_COUNT
 
@@ -13,8 +13,12 @@ MAX_REWARD_TYPES = 8
 COMMON_PEOPLE, COMMON_ANONYMOUS = 3, 50
 USUAL_MARKS = 8
 
-# A query's counters go back to its first search, or have been restarted and await a verdict, or stay restarted.
-SETTLED, TESTING, SHIFTED = range(3)
+PERIODS = 8
+
+# A query has the meaning that the caller's order was made for, or a wholly new one. Formats 1 and 2 also have 1.
+SETTLED, SHIFTED = 0, 2
+# The chance that a click rate has changed lately, and its gamma posterior if it has.
+DOUBT_FIELDS = [("doubt", "<f2"), ("changed_rate", "<f2"), ("changed_shape", "<f2")]
 
 # Both layouts are stored as they are: changing one changes the stored format.
 # A "weighted" count is discounted for people who repeat themselves. Only weighted counts teach.
@@ -22,7 +26,7 @@ QUERY = np.dtype(
     [
         ("key", "<u8"),
         ("documents", "<u2"),
-        ("phase", "u1"),  # SETTLED, TESTING or SHIFTED
+        ("phase", "u1"),  # SETTLED or SHIFTED
         ("restarts", "u1"),  # it stops at 255
         ("level", "<f4"),  # its click rates against those of a typical query; for a segment, its divergence
         ("segment", "<u8"),  # zero for a whole query. A segment's `key` is the query's xor this.
@@ -43,6 +47,15 @@ QUERY = np.dtype(
         ("short_clicks", "<f4"),
         ("robots", "<f2"),  # their share of its searches lately
         ("shared_searches", "<f4"),  # its `searches` when other queries were last told of its clicks
+        *DOUBT_FIELDS,  # for the candidates that have never been shown
+        ("restarted_ms", "<i8"),
+        ("changed_ms", "<i8"),  # when its latest confirmed change began
+        ("judged_ms", "<i8"),  # this and the next two are for `event_detector.hazard`
+        ("suspected_ms", "<i8"),
+        ("suspicion", "<f4"),
+        ("starts_ms", "<i8", PERIODS),  # the rest are for `periods`
+        ("odds", "<f4", (PERIODS, 3)),
+        ("robot_looks", "<f4", PERIODS),
     ]
 )
 DOCUMENT = np.dtype(
@@ -60,6 +73,14 @@ DOCUMENT = np.dtype(
         ("listed", "u1"),  # how many lists that mean rests on
         ("log_value", "<f2"),  # see `values`
         ("repeated", "?"),  # whether it had a click from someone who had clicked it before, under any query
+        *DOUBT_FIELDS,
+        ("own_rate", "<f2"),  # the gamma prior of a rate that has changed, in place of its rank's; or zeros
+        ("own_shape", "<f2"),
+        ("changed_ms", "<i8"),
+        ("hint", "<f2"),  # the rate that it had before a change, or has changed to in a related query; or zero
+        ("before_restart", "<u4", 2),  # impressions and clicks from before the latest restart that was not undone
+        ("before_change", "<u4", 2),  # the same for the latest that was confirmed
+        ("recent", "<f4", (PERIODS, 2)),  # see `periods`
     ]
 )
 
@@ -82,6 +103,13 @@ def is_common(queries: Records) -> Flags:
     marked = queries["first_people"][:, -1].any(axis=1)
     common: Flags = marked | (queries["people"] + queries["anonymous"] >= COMMON_ANONYMOUS)
     return common
+
+
+def since_restart(documents: Records) -> Ints:
+    """Return the impressions and the clicks of each document since its query's latest restart, in the last axis."""
+    counts = np.stack([documents["impressions"], documents["clicks"]], axis=-1).astype(int)
+    fresh: Ints = np.maximum(counts - documents["before_restart"], 0)
+    return fresh
 
 
 @dataclass
@@ -109,6 +137,10 @@ class Table:
         )
         found[rows < 0] = np.zeros(1, DOCUMENT)
         return found
+
+    def clicks(self) -> Floats:
+        """Return all the clicks that each query has had."""
+        return np.bincount(self.owners(), self.documents["clicks"], len(self.queries)).astype(float)
 
     def owners(self) -> Ints:
         """Return the index of each document's query."""

@@ -56,11 +56,13 @@ GAIN = np.dtype([("query", "<u8"), ("document", "<u8"), ("gain", "<f4"), ("ms", 
 
 
 def add_gains(table: Table, gains: Records) -> None:
-    """Add exp3's GAIN records to their documents."""
+    """Add exp3's GAIN records to their documents, but for those from before a change."""
     documents, owners = table.documents, table.owners()
     rows = locate(documents["key"], gains["query"] ^ gains["document"])
     fair = np.flatnonzero(rows >= 0)
-    fair = fair[~is_pushed(documents, rows[fair])]
+    fair = fair[
+        ~is_pushed(documents, rows[fair]) & (gains["ms"][fair] >= table.queries["changed_ms"][owners[rows[fair]]])
+    ]
     np.add.at(documents["gain"], rows[fair], gains["gain"][fair])
     highest = np.full(len(table.queries), MAX_GAIN, np.float32)
     np.maximum.at(highest, owners, documents["gain"])

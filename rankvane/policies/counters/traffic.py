@@ -8,7 +8,6 @@ import numpy as np
 from rankvane.arrays import Flags, Floats, Ints, Records
 from rankvane.policies.counters import dilution
 from rankvane.policies.counters.click_level import ClickLevel
-from rankvane.policies.counters.table import TESTING
 
 # Until a shard has this many clicks its expectations mean little, and only this least rate for a search is assumed.
 _YOUNG_CLICKS, _LEAST_RATE = 100, 0.02
@@ -108,7 +107,7 @@ class TrafficState(msgspec.Struct):
         """Take in a batch. Return how far each search is to be trusted, and what its impressions are multiplied by."""
         self.lateness_clicks = min(self.lateness_clicks, _LATENESS_CLICKS) + len(clicks.by_people)
         self.lateness_ms += float((clicks.lateness_ms - self.lateness_ms).sum()) / self.lateness_clicks
-        prompt = bool(self._arrived(searches.times_ms.max(initial=0, keepdims=True), now_ms, window_ms)[0] >= 0.5)
+        prompt = bool(self.arrived(searches.times_ms.max(initial=0, keepdims=True), now_ms, window_ms)[0] >= 0.5)
         shares = self._people_by_query(queries, searches, clicks, prompt)[searches.queries]
         self._revise_levels(queries, searches._replace(expected=searches.expected * shares), clicks, now_ms, window_ms)
 
@@ -123,8 +122,7 @@ class TrafficState(msgspec.Struct):
         level = np.where(falls < 0.5, level / falls, level)
         trust = np.minimum(level / usual / _COLLAPSED, 1) * (bool(self.clicks) or not prompt)
         alone = dilution.is_dominant(queries)[searches.queries] & ~(searches.anonymous & (self.anonymous_people < 1))
-        stopped = (level < _STOPPED) & (queries["phase"][searches.queries] != TESTING)
-        trust, level = np.where(alone, np.where(stopped, _TRICKLE, 1), trust), np.where(alone, 1, level)
+        trust, level = np.where(alone, np.where(level < _STOPPED, _TRICKLE, 1), trust), np.where(alone, 1, level)
         # Clicks may yet come for the first searches, but their misses would be wrong if none do.
         level = level if self.clicks else level * _TRICKLE
         return trust * np.where(searches.anonymous, self._not_eager, 1), level * shares
@@ -153,21 +151,19 @@ class TrafficState(msgspec.Struct):
             self.young = False
             for group in self.named, self.anonymous:
                 group.ends_ms, group.expected, group.clicks = [], [], []
-        # A restarted query's expectations are hopes.
-        telling = queries["phase"] != TESTING
         expected = np.minimum(searches.expected, _LEAST_RATE) if self.young else searches.expected
         say = dilution.say_in_level(queries)
         self.mean_say += float((say[searches.queries] - self.mean_say).sum()) / (len(expected) + _RECENT_SEARCHES / 10)
-        say *= telling / min(_SAY_MARGIN * self.mean_say, 1)
+        say /= min(_SAY_MARGIN * self.mean_say, 1)
         expected = expected * searches.by_people * say[searches.queries]
         forgetting = 1 - 0.5 ** (min(now_ms - self.clicked_ms, window_ms) / _USUAL_HALF_LIFE_MS)
         for anonymous, group in enumerate((self.named, self.anonymous)):
-            own, their = searches.anonymous == anonymous, (clicks.anonymous == anonymous) & telling[clicks.queries]
+            own, their = searches.anonymous == anonymous, clicks.anonymous == anonymous
             if own.any():
                 group.add_searches(int(searches.times_ms.max()), float(expected @ own))
             if group.ends_ms and (own.any() or their.any()):
                 group.add_clicks(clicks.times_ms[their], (clicks.by_people * say[clicks.queries])[their])
-                group.revise(self._arrived(np.array(group.ends_ms), now_ms, window_ms))
+                group.revise(self.arrived(np.array(group.ends_ms), now_ms, window_ms))
                 group.level = min(group.level, 1) if self.young else group.level
             if their.any():
                 # The first expectations are rough, so at first the usual level is a plain mean over the clicks.
@@ -175,7 +171,7 @@ class TrafficState(msgspec.Struct):
                 group.usual += (group.level - group.usual) * min(max(forgetting, float(newest)), 1)
         self.clicked_ms = now_ms if len(clicks.by_people) else self.clicked_ms
 
-    def _arrived(self, searched_ms: Ints, now_ms: int, window_ms: int) -> Floats:
+    def arrived(self, searched_ms: Ints, now_ms: int, window_ms: int) -> Floats:
         """Return the share of clicks that has surely come for searches of these times, by Markov's inequality."""
         age_ms = np.maximum(now_ms - searched_ms, 1)
         arrived: Floats = np.where(age_ms >= window_ms, 1, np.maximum(1 - 1.5 * self.lateness_ms / age_ms, 0))

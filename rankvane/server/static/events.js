@@ -7,10 +7,10 @@ import { when } from "./format.js";
 
 const LISTED = 100;
 export const STATES = {
-  testing: { name: "Testing", tone: "warn", hue: "warn", meaning: "Fresh counters are being compared with the old." },
+  testing: { name: "Testing", tone: "warn", hue: "warn", meaning: "Other results are being tried, until the clicks can tell." },
   confirmed: { name: "Confirmed", tone: "good", hue: "good", meaning: "Its meaning changed, and the new order stays." },
-  false_alarm: { name: "False alarm", tone: "quiet", hue: "muted", meaning: "Clicks did not change; the old order is back." },
-  dismissed: { name: "Dismissed", tone: "quiet", hue: "muted", meaning: "Nothing was restarted." },
+  false_alarm: { name: "False alarm", tone: "quiet", hue: "muted", meaning: "Clicks did not change, and the old order stays." },
+  dismissed: { name: "Dismissed", tone: "quiet", hue: "muted", meaning: "It was like earlier false alarms, and is only watched." },
 };
 const SIGNALS = {
   volume: "searches surged",
@@ -18,7 +18,7 @@ const SIGNALS = {
   reformulation: "people are rephrasing it",
   geography: "one region took it up",
 };
-const CAUSES = { clicks: ["its clicks changed"], operator: ["it was announced"], signal: [] };
+const CAUSES = { clicks: ["its clicks changed"], operator: ["it was announced"], related: ["a related query changed"], signal: [] };
 
 function why({ cause, features }) {
   const raised = Object.entries(features).filter(([, score]) => score >= 1).sort((a, b) => b[1] - a[1]);
@@ -30,7 +30,7 @@ const stateOf = ({ state }) => badge(STATES[state].name, STATES[state].tone);
 
 function outcome(event) {
   const meaning = event.returned ? "It went back to an earlier meaning." : STATES[event.state].meaning;
-  return h("span.hint", {}, meaning, event.label && ` Labelled ${event.label}.`);
+  return h("span.hint", {}, event.arm && `In arm ${event.arm}: `, meaning, event.label && ` Labelled ${event.label}.`);
 }
 
 export function eventTable(events, ifEmpty) {

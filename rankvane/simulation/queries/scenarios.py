@@ -15,7 +15,7 @@ from rankvane.simulation.labelled.table import Labelled
 from rankvane.simulation.queries.contenders import AUDIENCE, RankvaneContender
 from rankvane.simulation.queries.play import Score, play
 from rankvane.simulation.queries.world import RANKINGS, World, default_attraction, divided_world, ranked_world
-from rankvane.simulation.shifting.play import DetectingContender, play_day
+from rankvane.simulation.shifting.play import DetectingContender, play_world
 from rankvane.simulation.shifting.world import MIXED, shifting_world
 from rankvane.simulation.users import USERS
 
@@ -100,7 +100,7 @@ def shifting_scenario(traffic: Traffic, policies: Policies, modes: Sequence[Any]
     world = shifting_world(traffic.world(rng), click_rate, traffic.searches, _INCIDENTS, MIXED, rng)
 
     def run(policy: AnyPolicy, mode: Any, advance: Advance) -> Score:
-        return play_day(
+        return play_world(
             world, USERS[traffic.user], DetectingContender(policy, Events(mode), world, seed), seed, advance
         )
 

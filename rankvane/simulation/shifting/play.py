@@ -7,18 +7,16 @@ import numpy as np
 
 from rankvane.arrays import Flags, Floats, Ints
 from rankvane.contract.messages import Candidate, Id, SelectRequest
-from rankvane.contract.settings import DAY_S, Events, Settings
+from rankvane.contract.settings import Events, Settings
 from rankvane.policies.portfolio import AnyPolicy
 from rankvane.simulation.offline import Offline
 from rankvane.simulation.queries.play import Score
 from rankvane.simulation.shifting.world import REGIONS, ShiftingWorld
 from rankvane.simulation.users import User, expected_clicks
 
-ROUND_S = 30
-
 
 class Round(NamedTuple):
-    """The searches and stories of `ROUND_S` seconds."""
+    """The searches and stories of one of a world's rounds."""
 
     now_s: float
     queries: Ints
@@ -44,18 +42,25 @@ class DetectingContender:
     def __init__(self, policy: AnyPolicy, events: Events, world: ShiftingWorld, seed: int) -> None:
         self.offline = Offline(Settings(policy, holdout=0, events=events), seed)
         self._shown = world.start.shown
-        self._candidates: list[Id | Candidate] = [f"result {at}" for at in range(world.start.attraction.shape[1])]
+        queries, candidates = world.start.attraction.shape
+        topics = world.topics or [0] * queries
+        self.texts = [f"topic{query}x" for query in range(queries)]
+        self._candidates: list[list[Id | Candidate]] = [
+            [f"{topic}.{at}" for at in range(candidates)] for topic in topics
+        ]
         self._sessions = 0
 
     def rank(self, traffic: Round) -> Ints:
         offline, now_s = self.offline, traffic.now_s
         for query in traffic.shifted if offline.surface.settings.events.mode == "oracle" else ():
-            offline.announce(f"topic{query}x", now_s)
+            offline.announce(self.texts[query], now_s)
         for query in traffic.stories.tolist():
-            offline.publish(f"More on topic{query}x", now_s)
+            offline.publish(f"More on {self.texts[query]}", now_s)
         first, self._sessions = self._sessions + 1, self._sessions + len(traffic.queries)
         requests = [
-            SelectRequest(self._candidates, f"topic{query}x", self._shown, session=first + at, region=REGIONS[region])
+            SelectRequest(
+                self._candidates[query], self.texts[query], self._shown, session=first + at, region=REGIONS[region]
+            )
             for at, (query, region) in enumerate(zip(traffic.queries.tolist(), traffic.regions.tolist(), strict=True))
         ]
         # The searches that follow are for other queries, so they have no results to score.
@@ -70,28 +75,29 @@ class DetectingContender:
         self.offline.click(orders, clicks)
 
 
-def play_day(
+def play_world(
     world: ShiftingWorld,
     user: User,
     contender: ShiftRanker,
     seed: int,
     advance: Callable[[int], None] = lambda seconds: None,
 ) -> Score:
-    """Run a day of traffic against a ranker. The same seed gives every ranker the same searches."""
+    """Run a world's traffic against a ranker. The same seed gives every ranker the same searches."""
     rng, shown = np.random.default_rng(seed), world.start.shown
     rounds: list[Floats] = []
-    for now_s in range(ROUND_S, DAY_S + 1, ROUND_S):
+    round_s = world.round_s
+    for now_s in range(round_s, world.duration_s + 1, round_s):
         moment = world.at(now_s)
         each = np.arange(len(moment.attraction))
-        queries = rng.permutation(each.repeat(rng.poisson(moment.searches_a_second * ROUND_S)))
+        queries = rng.permutation(each.repeat(rng.poisson(moment.searches_a_second * round_s)))
         regions = (rng.random((len(queries), 1)) > moment.regions.cumsum(axis=1)[queries, :-1]).sum(axis=1)
         reformulated = rng.random(len(queries)) < moment.reformulation[queries]
-        stories = each.repeat(rng.poisson(moment.stories_a_second * ROUND_S))
-        shifted = world.shifts(now_s - ROUND_S, now_s)
+        stories = each.repeat(rng.poisson(moment.stories_a_second * round_s))
+        shifted = world.shifts(now_s - round_s, now_s)
         orders = contender.rank(Round(now_s, queries, regions, reformulated, stories, shifted))
         attraction = moment.attraction[queries[:, None], orders]
         contender.observe(queries, orders, user.click(attraction, rng))
         ideal, incoming = -np.sort(-moment.attraction)[queries, :shown], moment.attraction[queries, :shown]
         rounds.append(np.array([expected_clicks(user, page) for page in (attraction, ideal, incoming)]))
-        advance(ROUND_S)
+        advance(round_s)
     return Score(*np.hstack(rounds))

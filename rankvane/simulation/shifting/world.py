@@ -1,5 +1,6 @@
 """A day of traffic in which queries change their meaning, surge for no reason, or change without a sign."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -13,7 +14,7 @@ REGIONS = "north", "south", "east", "west", "abroad"
 _REGION_MIX = np.array([0.35, 0.3, 0.2, 0.1, 0.05])
 _USUAL_REFORMULATION = 0.05
 _USUAL_STORIES_A_SECOND = 1 / 14_400
-_SURGE_HALF_LIFE_S = 1200
+_SURGE_HALF_LIVES = 72
 _SHORT_LIVED_S = 7200
 _LEAST_GAP_S = 10_800
 
@@ -35,11 +36,13 @@ class Incident(NamedTuple):
     """What the new searchers find attractive, and their share of the query's searches."""
     share: float
     surge: float
-    """Extra searches at first, as a multiple of the usual. It and the other signs halve every 20 minutes."""
+    """Extra searches at first, as a multiple of the usual. It and the other signs halve 72 times in a world's life."""
     stories_a_second: float
     reformulation: float
     region: int
     regional_share: float
+    ramp_s: float = 0
+    """How long the new searchers take to reach their share."""
 
 
 class Moment(NamedTuple):
@@ -54,11 +57,15 @@ class Moment(NamedTuple):
 
 @dataclass(frozen=True)
 class ShiftingWorld:
-    """A world and the incidents of its day."""
+    """A world and its incidents."""
 
     start: World
     searches_a_second: float
     incidents: list[Incident]
+    duration_s: int = DAY_S
+    round_s: int = 30
+    topics: Sequence[int] = ()
+    """For each query, the one whose results it has. Without these, all have results of the same names."""
 
     def at(self, now_s: float) -> Moment:
         attraction, queries = self.start.attraction.copy(), len(self.start.attraction)
@@ -73,8 +80,12 @@ class ShiftingWorld:
         )
         for each in self.incidents:
             if each.start_s <= now_s < each.end_s:
-                heat, query = 0.5 ** ((now_s - each.start_s) / _SURGE_HALF_LIFE_S), each.query
-                attraction[query] += each.share * (each.meaning - attraction[query])
+                age_s, query = now_s - each.start_s, each.query
+                heat, arrived = (
+                    0.5 ** (age_s * _SURGE_HALF_LIVES / self.duration_s),
+                    min((age_s + 1) / (each.ramp_s + 1), 1),
+                )
+                attraction[query] += each.share * arrived * (each.meaning - attraction[query])
                 moment.searches_a_second[query] *= 1 + heat * each.surge
                 moment.stories_a_second[query] += heat * each.stories_a_second
                 moment.reformulation[query] += heat * each.reformulation
@@ -83,11 +94,12 @@ class ShiftingWorld:
         return moment
 
     def shifts(self, from_s: float, to_s: float) -> list[int]:
-        """Return the queries whose meaning changes in this time."""
+        """Return the queries whose meaning begins to change in this time, is half changed, or changes back."""
         return [
             each.query
             for each in self.incidents
-            if each.share and (from_s < each.start_s <= to_s or from_s < each.end_s <= to_s)
+            if each.share
+            and any(from_s < at <= to_s for at in (each.start_s, each.start_s + each.ramp_s / 2, each.end_s))
         ]
 
 
@@ -104,11 +116,12 @@ def shifting_world(
             weights = (rested + 1) ** -0.5
             query = int(rng.choice(rested, p=weights / weights.sum()))
             last_start_s[query] = start_s
-            chosen.append(_incident(kinds[number % len(kinds)], query, start_s, attraction[query], rng))
+            chosen.append(draw_incident(kinds[number % len(kinds)], query, start_s, attraction[query], rng))
     return ShiftingWorld(World(attraction, world.shown), searches / DAY_S, chosen)
 
 
-def _incident(kind: Kind, query: int, start_s: float, attraction: Floats, rng: np.random.Generator) -> Incident:
+def draw_incident(kind: Kind, query: int, start_s: float, attraction: Floats, rng: np.random.Generator) -> Incident:
+    """Draw an incident with the signs of its kind. Its new meaning is the old one, shuffled."""
     news, reformulated, regional = rng.random(3) < _SIGNS[kind]
     return Incident(
         kind,

@@ -4,6 +4,7 @@ import msgspec
 
 from rankvane.contract.history import Imported
 from rankvane.errors import ApiError
+from rankvane.event_detector.events import Spreading
 from rankvane.records.commands import Command
 from rankvane.records.log import encode
 from rankvane.records.surface import Surface
@@ -47,10 +48,10 @@ def packed_commands(client: RedisClient, surface: str) -> list[bytes]:
 
 
 def read_commands(client: RedisClient, surface: str) -> list[Command]:
-    """Return the commands for one step. It takes one part of an import, so that all its queries can be shared."""
+    """Return the commands for one step. It takes only one that is about many queries, so that all can be shared."""
     commands = []
     for command in map(decode_command, packed_commands(client, surface)):
         commands.append(command)
-        if isinstance(command, Imported):
+        if isinstance(command, Imported | Spreading):
             break
     return commands
