@@ -15,12 +15,11 @@ from loadtest import (
     memory,
     ranking,
     raw,
-    shifts,
     soak,
     speed,
-    tweets,
     verdicts,
 )
+from loadtest.events import announcements, shifts, tweets
 from loadtest.results import Result, show
 from loadtest.sharing import shops, spellings, unrelated, zipf
 from loadtest.traffic import benchmark as traffic
@@ -39,7 +38,10 @@ def main() -> None:
         "unrelated": unrelated.run,
         "context": context.run,
         "mistakes": lambda rounds: context.mistakes(rounds, arguments.data),
-        "shifts": shifts.run,
+        "shifts": shifts.changes,
+        "surges": shifts.surges,
+        "spreading": shifts.spreading,
+        "announcements": announcements.run,
         "tweets": lambda rounds: tweets.run(arguments.data),
         "detector": speed.detector_cost,
         "null": lambda rounds: verdicts.false_winners(arguments.data),

@@ -28,7 +28,7 @@ def run(folder: Path | None) -> list[Result]:
     for name, spans in json.loads((folder / "windows.json").read_text()).items():
         series = read_series(next(folder.glob(f"{name}*")))
         windows = [tuple(map(datetime.fromisoformat, span)) for span in spans]
-        ours.append(tally(series, windows, volume_scores(series, Tuning(*np.array([*TUNINGS, TUNED]).T))))
+        ours.append(tally(series, windows, volume_scores(series, Tuning(*np.array([*TUNINGS, TUNED]).T[:2]))))
         scores = [z_scores(series, *each)[:, None] / Z_THRESHOLDS for each in product(Z_SPANS, Z_WAITS)]
         theirs.append(tally(series, windows, np.hstack(scores)))
         allowed.append((series.times[-1] - series.times[0]) / timedelta(days=5))
